@@ -51,7 +51,7 @@ fn main() {
         extent: Extent::Everything,
         warn: Arc::new(|why| panic!("{why}")),
     };
-    let guard = PolicyStore::new(Sources::new(Some(file.clone()), folder), logging);
+    let guard = PolicyStore::new(Sources::new(Some(file.clone()), folder.clone(), folder), logging);
     let subject = Subject::Package(Box::new(Package {
         name: "acme/sync".to_owned().try_into().unwrap(),
         version: "1.0.0".parse().unwrap(),

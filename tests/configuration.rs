@@ -95,7 +95,7 @@ fn doctor_passes_a_good_set_up_and_says_how_to_mend_a_bad_one() {
     let checks = Cas::with(&listing(&["mock"])).run(&["doctor", "--json"]).ok().json();
     let names: Vec<_> =
         checks.as_array().unwrap().iter().map(|check| check["check"].clone()).collect();
-    assert_eq!(names, ["provider", "models", "sandbox", "plugins", "policy", "store"]);
+    assert_eq!(names, ["provider", "models", "sandbox", "plugins", "policy", "telemetry", "store"]);
 
     assert!(
         Cas::with(&listing(&["other"]))

@@ -18,7 +18,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("ports", "api text"),
     ("goals", "api text"),
     ("store", "api goals os ports text"),
-    ("policy", "api os signing text"),
+    ("policy", "api os ports signing text"),
     ("checkpoint", "os text"),
     ("agent", "api ports"),
     ("tabs", "api checkpoint os ports store text"),
@@ -29,6 +29,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("runtime", "api os policy ports signing text"),
     ("registry", "api os policy ports runtime signing text"),
     ("mcp", "api policy ports runtime sandbox signing"),
+    ("telemetry", "api os policy ports text"),
     ("tui", "api os text"),
     ("acp", "api text"),
     ("schema", ""),
@@ -41,7 +42,7 @@ const MAY_USE: &[(&str, &str)] = &[
 /// Libraries, and the only crates that may depend on them, directly or not.
 const CONFINED: &[(&str, &str)] = &[
     ("wasmtime", "runtime registry mcp"),
-    ("reqwest", "runtime registry mcp"),
+    ("reqwest", "runtime registry mcp telemetry"),
     ("crossterm", "tui"),
     ("redb", "store tabs router session engine server channels"),
     ("tonic", "grpc remote server"),

@@ -38,6 +38,9 @@ jobs:
         env:
           CAS_RELEASE_KEY: ${{ secrets.CAS_RELEASE_KEY }}
       - run: scripts/smoke "target/$TARGET/dist/cas"
+      - run: python tests/portable/workbench.py "target/$TARGET/dist/cas$SUFFIX"
+        env:
+          SUFFIX: ${{ runner.os == 'Windows' && '.exe' || '' }}
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}

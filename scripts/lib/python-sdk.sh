@@ -56,7 +56,7 @@ lint_python() (
 
   cd "$root" && "$tools/bin/ruff" check . && "$tools/bin/ruff" format --check . || exit
   "$tools/bin/mypy" --strict --python-version 3.10 --cache-dir "$scratch/mypy" \
-    benches/peers scripts/packaging || exit
+    benches/peers scripts/packaging tests/portable || exit
   MYPYPATH=benches/peers "$tools/bin/mypy" --strict --python-version 3.12 \
     --cache-dir "$scratch/mypy" benches/eval || exit
 

@@ -1,6 +1,8 @@
 //! A signed list of packages, which anyone can host as a static file. It helps to find a package, and
 //! vouches for none: each package has its own signatures.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, PluginName, PublicKey, SigningKey, keys::Signature};
@@ -23,6 +25,9 @@ pub struct PluginIndex {
     /// When it was built, in Unix time. An index that is older than a known one is refused.
     pub built: i64,
     pub plugins: Vec<Listing>,
+    /// The releases that must not run for those who use this index.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub revoked: BTreeSet<Digest>,
 }
 
 /// One release of one plugin.

@@ -10,6 +10,7 @@ mod keys;
 mod manifest;
 pub mod origins;
 mod package;
+mod policy;
 mod right_set;
 mod rights;
 mod statement;
@@ -30,6 +31,7 @@ pub use package::{
     Digest, Inspection, Interfaces, MAX_PACKAGE_BYTES, PackageError, empty_component, inspect,
     pack, pack_with, peek_manifest, sign, unpacked_component,
 };
+pub use policy::{PolicyBundle, PolicyError, PolicyText};
 pub use right_set::Rights;
 pub use rights::{Capabilities, Declared, IMPORTS, PACKAGE_FOLDER, Right, USER_FOLDERS};
 pub use statement::{Change, StatementError, Statements};

@@ -138,10 +138,15 @@ Examples:
     cas mcp add files --network -- npx -y @modelcontextprotocol/server-filesystem .")]
     #[command(subcommand)]
     Mcp(mcp::McpCommand),
-    /// Validate policy files, and show what they allow a plugin to do
+    /// Check, test, sign and refresh policies, and report what they allow
     #[command(subcommand)]
     Policy(admin::PolicyCommand),
     /// Show or verify the audit log
+    #[command(after_help = "\
+Examples:
+
+    cas audit --commands --day yesterday --from /var/log/cas
+    cas audit --denied --since 7d")]
     Audit(admin::Audit),
     /// Store API keys in the system keychain or a private file
     #[command(after_help = "\
@@ -171,6 +176,22 @@ Examples:
     },
     /// Use cas in a browser: start the backend and print a link
     Web(serve::Listen),
+    /// Show a QR code that signs a phone in to the backend, with a token of its own
+    Pair {
+        /// What `cas devices` calls it. By default, the device names itself
+        name: Option<String>,
+        /// What it may do: read, approve (read and answer questions) or full
+        #[arg(long, value_name = "LEVEL", default_value = "full")]
+        access: cas_server::Access,
+    },
+    /// List and revoke paired devices
+    Devices {
+        #[command(subcommand)]
+        command: Option<serve::DevicesCommand>,
+    },
+    /// Do a task that another cas process has started in the background
+    #[command(hide = true)]
+    Background { task: crate::background::Task },
     /// Serve the coding agent to an editor, over the Agent Client Protocol
     Acp,
     /// Check the setup, and show how to fix any problems
@@ -178,6 +199,9 @@ Examples:
         /// Run only this check
         #[arg(long, value_name = "CHECK")]
         only: Option<Check>,
+        /// Print an AppArmor profile that lets this binary use its whole sandbox
+        #[arg(long, conflicts_with = "only")]
+        apparmor_profile: bool,
     },
     /// Back up sessions, tabs and goals to a new file, even while cas is running
     #[command(after_help = "\
@@ -343,6 +367,7 @@ pub enum Check {
     Sandbox,
     Plugins,
     Policy,
+    Telemetry,
     Store,
 }
 

@@ -3,6 +3,7 @@
 mod audit;
 mod backup;
 mod channel;
+mod devices;
 mod doctor;
 mod goal;
 mod json;
@@ -25,6 +26,7 @@ use workbench::TuiOptions;
 
 use crate::{
     args::{Args, CatalogueCommand, Command},
+    background::Background,
     console,
     wiring::{self, Setup},
 };
@@ -55,7 +57,15 @@ async fn dispatch(mut args: Args, summary: &mut oneshot::Summary) -> Result<Exit
         let why = "--autonomy is for a client, and not for the backend";
         return Err(Error::usage(Code::Usage, why));
     }
-    let setup = Setup::load(&args)?;
+    let mut setup = Setup::load(&args)?;
+    let (background, mut _scheduler) = (Background::of(&setup), None);
+    if let Some(needs_plugins) = needs_plugins(args.command.as_ref()) {
+        if background.catch_up(&setup.config, needs_plugins).await {
+            // The policy that has just come may have defaults.
+            setup = Setup::load(&args)?;
+        }
+        _scheduler = Some(Background::of(&setup).schedule(&setup.config));
+    }
     if let Some(name) = &args.worktree {
         let started_in = directory()?;
         args.attach.iter_mut().for_each(|file| *file = started_in.join(&file));
@@ -84,11 +94,14 @@ async fn dispatch(mut args: Args, summary: &mut oneshot::Summary) -> Result<Exit
         Command::Channel(command) => channel::run(&setup, command, json).await?,
         Command::Serve { listen, .. } => serve::run(setup, listen, false, json).await?,
         Command::Web(listen) => serve::run(setup, listen, true, json).await?,
-        Command::Doctor { only } => return doctor::run(&setup, only, json).await,
+        Command::Pair { name, access } => devices::pair(&setup, name, access, json).await?,
+        Command::Devices { command } => devices::run(&setup, command, json)?,
+        Command::Background { task } => background.run(task).await?,
+        Command::Doctor { only, .. } => return doctor::run(&setup, only, json).await,
         Command::Plugin(command) => return plugin::run(setup, command, session, json).await,
         Command::Mcp(command) => mcp::run(&setup, command, json).await?,
-        Command::Policy(command) => policy::run(&setup, command, json).await?,
-        Command::Audit(command) => return audit::run(&setup, command, json),
+        Command::Policy(command) => return policy::run(&setup, command, json).await,
+        Command::Audit(command) => return audit::run(&setup, command, args.session, json),
         Command::Secret(command) => secret::run(&setup, command, json)?,
         Command::Sessions { command } => {
             ws::show(request(setup, session, ws::on_sessions(command)).await?, json)?
@@ -113,6 +126,19 @@ async fn dispatch(mut args: Args, summary: &mut oneshot::Summary) -> Result<Exit
     Ok(ExitCode::SUCCESS)
 }
 
+/// Returns whether the command can do nothing without plugins, or `None` if it must start no background
+/// work, because it does that work itself or reports on it.
+fn needs_plugins(command: Option<&Command>) -> Option<bool> {
+    use Command::*;
+    match command {
+        Some(Background { .. } | Policy(_) | Audit(_)) => None,
+        Some(Ws(_) | Sessions { .. } | Search { .. } | Usage | Secret(_) | Devices { .. }) => {
+            Some(false)
+        }
+        _ => Some(true),
+    }
+}
+
 /// Runs the command if it is one that works even with a broken configuration. Otherwise `None`.
 fn without_set_up(args: &Args) -> Option<Result<(), Error>> {
     let store = || {
@@ -127,6 +153,7 @@ fn without_set_up(args: &Args) -> Option<Result<(), Error>> {
         Command::Restore { file } => {
             store().and_then(|store| backup::restore(&store, file, args.json))
         }
+        Command::Doctor { apparmor_profile: true, .. } => doctor::print_apparmor_profile(),
         Command::Completions { shell } => manual::completions(*shell),
         Command::Manual { directory } => manual::pages(directory),
         _ => return None,

@@ -1,6 +1,8 @@
-//! Loads `config.toml`. Environment variables override the file, which overrides the defaults.
+//! Loads `config.toml`. Environment variables override the file, which overrides a policy's defaults and
+//! then cas's own.
 
 mod edit;
+mod managed;
 pub mod project;
 
 use std::{
@@ -29,6 +31,8 @@ pub struct Config {
     timeout: Option<f64>,
     run_timeout: Option<f64>,
     ca_file: Option<PathBuf>,
+    revocation_refresh: Option<u32>,
+    pub telemetry: crate::telemetry::TelemetryConfig,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub plugins: PluginsConfig,
     pub ui: UiConfig,
@@ -182,7 +186,8 @@ pub struct PluginsConfig {
 }
 
 impl Config {
-    pub fn load(path: &Path) -> Result<Self, Error> {
+    /// Reads the user's file alone.
+    fn load_own(path: &Path) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Header {
             schema: Option<u32>,
@@ -257,6 +262,13 @@ impl Config {
 
     pub fn run_timeout(&self) -> Result<Duration, Error> {
         seconds("CAS_RUN_TIMEOUT", "run-timeout", self.run_timeout.unwrap_or(30.0))
+    }
+
+    /// Returns how often to look for revocations where no policy decides that, or `None` for never.
+    pub fn revocation_refresh(&self) -> Option<Duration> {
+        Some(self.revocation_refresh.unwrap_or(3600))
+            .filter(|&it| it > 0)
+            .map(|it| Duration::from_secs(it.into()))
     }
 
     /// Returns the CA file. A configured path starts at `cas_home`, so no project can supply it.

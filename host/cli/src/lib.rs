@@ -2,6 +2,7 @@
 
 mod address;
 mod args;
+mod background;
 mod bundled;
 mod catalogue;
 mod commands;
@@ -11,6 +12,7 @@ mod defaults;
 mod output_schema;
 mod providers;
 mod switches;
+mod telemetry;
 mod wiring;
 
 use std::process::ExitCode;

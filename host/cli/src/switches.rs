@@ -1,14 +1,15 @@
 //! Reads `[plugins]` in `config.toml`, and changes it.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use cas_api::Error;
+use cas_policy::PolicyStore;
 use cas_registry::{PluginsConfig, Switches};
 use serde_json::Value;
 
 use crate::config::{self, Config};
 
-pub struct ConfigFile(pub PathBuf);
+pub struct ConfigFile(pub PathBuf, pub Arc<PolicyStore>);
 
 impl Switches for ConfigFile {
     fn file(&self) -> PathBuf {
@@ -16,7 +17,8 @@ impl Switches for ConfigFile {
     }
 
     fn read(&self) -> Result<PluginsConfig, Error> {
-        let config::PluginsConfig { disabled, enabled, settings } = Config::load(&self.0)?.plugins;
+        let config::PluginsConfig { disabled, enabled, settings } =
+            Config::load(&self.0, &self.1)?.plugins;
         let table = |(name, value): (String, Value)| Some((name, value.as_object()?.clone()));
         Ok(PluginsConfig {
             disabled,

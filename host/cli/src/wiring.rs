@@ -18,7 +18,7 @@ use std::{
 
 use cas_api::{Autonomy, Client, Code, Error, Update};
 use cas_engine::{CheckpointStore, Environment};
-use cas_policy::{Extent, Logging, PolicyStore, Sources};
+use cas_policy::{Extent, Logging, Policy, PolicyStore, Sources};
 use cas_ports::{
     Advisor, Intents, ModelSource, OutputSchema, Phrases, Providers, Runners, ServiceSource,
     Services,
@@ -27,6 +27,7 @@ use cas_registry::{PluginRegistry, PluginSet, Watcher};
 use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
 use cas_signing::Right;
+use cas_telemetry::Spool;
 use parking_lot::Mutex;
 pub use places::{absolute, file_error, homes, open_store, private_homes, store_of, unopened};
 pub use provider_set::ProviderSet;
@@ -95,6 +96,8 @@ pub struct Setup {
     pub reporter: Reporter,
     /// Whether to use an in-process engine even if a backend is running.
     pub is_alone: bool,
+    /// Whether it runs the cases of one plugin, in a scratch home that has no other.
+    is_for_tests: bool,
     /// The autonomy level from the command line, which overrides the configured one.
     autonomy: Option<Autonomy>,
     flags: Flags,
@@ -148,7 +151,7 @@ impl Setup {
         overrides: Option<TestOverrides>,
     ) -> Result<Self, Error> {
         let (file, reporter) = (cas_home.join("config.toml"), Reporter::default());
-        let (config, to_user, also) = (Config::load(&file)?, reporter.clone(), reporter.clone());
+        let (to_user, also) = (reporter.clone(), reporter.clone());
         let mut protected: Vec<_> = [cas_home.clone()].into_iter().chain(store.clone()).collect();
         let (guard, cache, replaced) = match overrides.as_ref().map(|it| it.user.options()) {
             Some(user) => {
@@ -161,6 +164,9 @@ impl Setup {
                 cas_home.join("replaced"),
             ),
         };
+        let (config, is_for_tests) = (Config::load(&file, &guard)?, overrides.is_some());
+        guard.set_exported(crate::telemetry::is_wanted(&config));
+        let switches = Box::new(ConfigFile(file, guard.clone()));
         let silence = config.timeout()?;
         let runtime = Runtime::new(cas_runtime::Options {
             guard,
@@ -183,7 +189,7 @@ impl Setup {
             bundles: bundled::bundles()?,
             bundled_trust: bundled::bundled_trust()?,
             runtime,
-            switches: Box::new(ConfigFile(file)),
+            switches,
             is_built_in: cas_engine::is_built_in,
             variable: overrides.map_or(variable, |it| it.variable),
             report: Arc::new(move |update| to_user.send(update)),
@@ -199,6 +205,7 @@ impl Setup {
             registry,
             reporter,
             is_alone: false,
+            is_for_tests,
             autonomy: None,
             flags: Flags::default(),
             started: cas_api::RequestId::random().0,
@@ -224,6 +231,14 @@ impl Setup {
         let plugin_set = self.watcher.lock().current()?;
         self.check_names(&selection::manifests(&plugin_set))?;
         Ok(plugin_set)
+    }
+
+    /// Returns the place for this process's spans, if a collector gets them.
+    fn spool(&self, policy: &Policy) -> Option<Spool> {
+        let keeps_nothing = self.store.is_none() && policy.collector().is_none();
+        let collector = crate::telemetry::collector(policy, &self.config).ok()??;
+        (!keeps_nothing && !self.is_for_tests)
+            .then(|| crate::telemetry::spool(&self.cas_home, &collector))
     }
 
     pub fn sandbox(&self) -> Result<OsSandbox, Error> {
@@ -316,8 +331,11 @@ impl Setup {
             }
             // A configuration change also produces a new plugin set, so reload the file here.
             if !std::mem::take(&mut is_fresh) {
-                self.config = Config::load(&self.config_file())?;
+                self.config = Config::load(&self.config_file(), self.registry.guard())?;
                 self.config.agent.autonomy = self.autonomy.unwrap_or(self.config.agent.autonomy);
+            }
+            if !self.is_for_tests {
+                plugin_set.check_required()?;
             }
             self.check_names(&selection::manifests(&plugin_set))?;
             let with = |right: Right| {
@@ -340,6 +358,7 @@ impl Setup {
                 phrases: self.phrases.clone(),
                 connector: Arc::new(self.connector(&plugin_set)?),
                 policy: Arc::new(self.agent_policy()),
+                telemetry: self.spool(plugin_set.policy()).map(|it| Arc::new(it) as _),
                 shell: Arc::new(self.shell(&plugin_set)),
                 settings: self.settings(),
             });
@@ -362,5 +381,8 @@ fn guard(
     let warn = Arc::new(move |text| to.send(Update::Notice { text }));
     let extent = if has_store { Extent::Everything } else { Extent::Changes };
     let logging = Logging { folder: cas_home.to_owned(), extent, warn };
-    Ok(PolicyStore::new(Sources::new(own.transpose()?, user_home.to_owned()), logging))
+    Ok(PolicyStore::new(
+        Sources::new(own.transpose()?, user_home.to_owned(), cas_home.join("remote-policies")),
+        logging,
+    ))
 }

@@ -10,6 +10,9 @@ use crate::{
     file::{KeyId, Publisher, value},
 };
 
+/// The publisher of the packages that users make of other tools' plugins.
+pub const IMPORT_PUBLISHER: &str = "imported";
+
 /// The code on whose behalf an action is checked.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
@@ -126,6 +129,14 @@ impl Policy {
 
     fn admit_package(&self, package: &Package) -> Result<(), Denial> {
         let admit = || {
+            let is_a_stand_in = matches!(package.provenance, Provenance::Development { .. });
+            for required in self.requirements().filter(|it| it.name() == package.name.as_str()) {
+                if is_a_stand_in {
+                    return Err(("run in place of a required plugin".into(), required.rule));
+                } else if !required.accepts(&package.version) {
+                    return Err((format!("run as version {}", package.version), required.rule));
+                }
+            }
             let signers = self.unrevoked(package)?;
             self.files().iter().try_for_each(|file| file.admit(package, &signers))
         };
@@ -171,6 +182,10 @@ impl File {
         self.require("trust.revoked-digests", revoked, |all| all.iter().all(|it| it.0 != *digest))
             .map_err(not(format!("run with the digest {digest}")))?;
 
+        if name.publisher() == IMPORT_PUBLISHER {
+            self.require_true("plugins.imports", &plugins.imports)
+                .map_err(not("run as an import".into()))?;
+        }
         if let Provenance::Development { .. } = provenance {
             self.require_true("plugins.development", &plugins.development)
                 .map_err(not("run on a development key".into()))?;

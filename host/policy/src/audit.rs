@@ -3,7 +3,9 @@
 //! A head file beside the log holds the sequence number and hash of the last line. It reveals lines
 //! that were cut from the end, and its lock serializes the processes that write.
 
+mod entry;
 mod event;
+mod export;
 mod line;
 mod read;
 mod write;
@@ -15,9 +17,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(crate) use event::Entry;
+pub(crate) use entry::Entry;
 pub use event::Event;
+pub use export::{Cursor, Unsent};
 pub use read::{Fault, Line, Verified};
+pub(crate) use write::Rotation;
 
 const FILE: &str = "audit.jsonl";
 const HEAD: &str = "audit.head";
@@ -47,6 +51,7 @@ impl Log {
 
     pub fn exists(&self) -> bool {
         [FILE, HEAD].iter().any(|name| self.folder.join(name).exists())
+            || self.full_files().is_ok_and(|files| !files.is_empty())
     }
 
     /// Lists the rotated files, oldest first. Each is named after its last line's sequence number.
@@ -61,7 +66,7 @@ impl Log {
     }
 }
 
-struct Locked(File);
+pub(crate) struct Locked(pub File);
 
 impl Locked {
     fn wait(file: File, try_lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<Self> {

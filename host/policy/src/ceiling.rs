@@ -37,6 +37,10 @@ pub(crate) struct Ceiling {
     pub conversation: Key<bool>,
     pub screen: Key<bool>,
     pub subagents: Key<bool>,
+    pub processes: Key<bool>,
+    pub fixed_commands: Key<bool>,
+    pub servers: Key<bool>,
+    pub lend: Key<bool>,
     pub secrets: Key<Vec<Binding>>,
     pub variables: Key<Vec<Glob>>,
     pub tokens: Key<u64>,
@@ -107,13 +111,18 @@ pub struct Reach<T> {
 
 /// `[ceiling]`, or one of the tables under `ceiling.plugins`.
 #[derive(Clone, Copy)]
-struct Table<'p> {
+pub(crate) struct Table<'p> {
     file: &'p File,
     names: Option<&'p str>,
-    keys: &'p Ceiling,
+    pub keys: &'p Ceiling,
 }
 
 impl<'p> Table<'p> {
+    /// Whether this is `[ceiling]` itself, which also limits the agent.
+    pub(crate) fn is_for_all(self) -> bool {
+        self.names.is_none()
+    }
+
     fn key(self, key: &'p str) -> impl fmt::Display + 'p {
         fmt::from_fn(move |f| match self.names {
             Some(names) => write!(f, "ceiling.plugins.\"{names}\".{key}"),
@@ -131,7 +140,7 @@ impl<'p> Table<'p> {
     }
 
     /// Fails if the key is set, whatever its value.
-    fn unset<T>(self, name: &'p str, key: &Key<T>) -> Result<(), Rule> {
+    pub(crate) fn unset<T>(self, name: &'p str, key: &Key<T>) -> Result<(), Rule> {
         self.file.require(self.key(name), key, |_| false)
     }
 
@@ -143,12 +152,12 @@ impl<'p> Table<'p> {
         self.file.require(self.key(name), key, |&most| amount <= most)
     }
 
-    fn tabs(self, access: Tabs) -> Result<(), Rule> {
+    pub(crate) fn tabs(self, access: Tabs) -> Result<(), Rule> {
         self.file.require(self.key("workspaces"), &self.keys.workspaces, |&most| access <= most)
     }
 
     /// The whole network passes no list, so `http` and `hosts` forbid it unless `run-network` is set.
-    fn network(self) -> Result<(), Rule> {
+    pub(crate) fn network(self) -> Result<(), Rule> {
         match &self.keys.run_network {
             None => self.unset("http", &self.keys.http).and(self.unset("hosts", &self.keys.hosts)),
             given => self.file.require_true(self.key("run-network"), given),
@@ -201,6 +210,9 @@ impl<'p> Table<'p> {
             | Effect::Build
             | Effect::SecretFiles
             | Effect::Command(_)
+            | Effect::Job
+            | Effect::Push(_)
+            | Effect::Import
             | Effect::Tool(_)
             | Effect::Autonomy(_)
             | Effect::Server(_)
@@ -250,7 +262,15 @@ impl<'p> Table<'p> {
                 self.check_right(&Right::Agent)?;
                 self.at_most("tokens", &keys.tokens, *tokens)
             }
-            Right::Process(program) => self.check(&Effect::Start(program)),
+            Right::Process(program) => {
+                self.file.require_true(self.key("processes"), &keys.processes)?;
+                self.check(&Effect::Start(program))
+            }
+            Right::FixedCommand(_) => {
+                self.file.require_true(self.key("fixed-commands"), &keys.fixed_commands)
+            }
+            Right::Server(_) => self.file.require_true(self.key("servers"), &keys.servers),
+            Right::Lend(_) => self.file.require_true(self.key("lend"), &keys.lend),
             Right::ServerNetwork(_) => self.network(),
             // A role comes with the plugin, which the policy admits or refuses as a whole.
             Right::Command(_)
@@ -265,9 +285,6 @@ impl<'p> Table<'p> {
             | Right::ReadProject
             | Right::WriteProject
             | Right::Shell
-            | Right::FixedCommand(_)
-            | Right::Server(_)
-            | Right::Lend(_)
             | Right::Http(_)
             | Right::HttpAsk
             | Right::Private(_)
@@ -309,7 +326,7 @@ impl<'p> Table<'p> {
 }
 
 impl File {
-    fn tables<'p>(&'p self, subject: &'p Subject) -> impl Iterator<Item = Table<'p>> {
+    pub(crate) fn tables<'p>(&'p self, subject: &'p Subject) -> impl Iterator<Item = Table<'p>> {
         let own = self.body.ceiling.plugins.iter().filter_map(move |(names, keys)| {
             let applies = subject.names().iter().any(|name| names.get_ref().1.matches(name));
             applies.then_some(Table { file: self, names: Some(&names.get_ref().0), keys })
@@ -352,6 +369,9 @@ impl File {
             Effect::Command(line) => self.require("agent.commands", &agent.commands, |all| {
                 cas_text::commands::is_covered(line, all.iter().map(|it| &*it.0))
             }),
+            Effect::Job => self.require_true("agent.jobs", &agent.jobs),
+            Effect::Push(_) => self.require_true("agent.push", &agent.push),
+            Effect::Import => self.require_true("plugins.imports", &body.plugins.imports),
             Effect::Tool(name) => self.require_listed("agent.tools", &agent.tools, name),
             Effect::Autonomy(level) => {
                 self.require("agent.autonomy", &agent.autonomy, |&most| level <= most)
@@ -403,7 +423,8 @@ impl Policy {
         self.files().iter().try_for_each(|file| {
             file.check(effect)?;
             file.tables(subject).try_for_each(|table| table.check(effect))
-        })
+        })?;
+        if let Effect::Use(right) = effect { self.check_implied(subject, right) } else { Ok(()) }
     }
 
     /// Whether any ceiling says where the subject's data may go.

@@ -5,6 +5,8 @@ use std::fmt;
 use cas_api::{Code, Error};
 use serde::Serialize;
 
+use crate::Effect;
+
 /// The length limit for a denial's action and right, since a plugin controls part of their text.
 const MAX_PART_BYTES: usize = 1000;
 
@@ -63,6 +65,9 @@ pub struct Denial {
     pub right: String,
     #[serde(flatten)]
     pub rule: Box<Rule>,
+    /// The command line that was denied, for the audit log.
+    #[serde(skip)]
+    pub command: Option<String>,
 }
 
 impl Denial {
@@ -76,13 +81,19 @@ impl Denial {
             text.truncate(text.floor_char_boundary(MAX_PART_BYTES));
             text.replace(char::is_control, " ")
         });
-        Self { plugin: plugin.to_owned(), action, right, rule: rule.into() }
+        Self { plugin: plugin.to_owned(), action, right, rule: rule.into(), command: None }
+    }
+
+    pub fn of(plugin: &str, effect: &Effect, rule: Rule) -> Self {
+        let command =
+            if let Effect::Command(line) = effect { Some((*line).to_owned()) } else { None };
+        Self { command, ..Self::new(plugin, effect, effect.right(), rule) }
     }
 }
 
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { plugin, action, right, rule } = self;
+        let Self { plugin, action, right, rule, .. } = self;
         // cas acts for itself only on the user's request, so address the user.
         let plugin = if plugin == "cas" { "you" } else { plugin };
         let (name, place) = (&rule.name, rule.place());

@@ -1,5 +1,7 @@
 //! The effects that the permission check allows or denies.
 
+mod names;
+
 use std::{fmt, path::Path};
 
 use cas_api::Autonomy;
@@ -56,6 +58,12 @@ pub enum Effect<'a> {
     SecretFiles,
     /// Running a shell command line for the agent.
     Command(&'a str),
+    /// Running a command in the background.
+    Job,
+    /// Pushing to the Git repository at this address.
+    Push(&'a str),
+    /// Making a package of another tool's plugin.
+    Import,
     /// Starting the program that the user chose as the agent's shell or as a server.
     Start(&'a str),
     /// Calling a tool, identified by the name that the model sees.
@@ -129,6 +137,9 @@ impl Effect<'_> {
             }
             Self::SecretFiles => "secret-files".into(),
             Self::Command(_) => "shell".into(),
+            Self::Job => "job".into(),
+            Self::Push(url) => format!("git-push:{url}"),
+            Self::Import => "import".into(),
             Self::Tool(name) => format!("tool:{name}"),
             Self::Autonomy(level) => format!("autonomy:{level}"),
             Self::Server(place) | Self::ServerProgram(place) => format!("mcp:{place}"),
@@ -164,10 +175,13 @@ impl fmt::Display for Effect<'_> {
                 write!(f, "write {}", path.display())
             }
             Self::SecretFiles => f.write_str("show the agent a secret file"),
-            // Name only the program. The rest may be the user's text, which must not be logged.
+            // Name only the program. The audit log gets the rest apart, with its secrets masked.
             Self::Command(line) => {
                 write!(f, "run that {} command", line.split_whitespace().next().unwrap_or_default())
             }
+            Self::Job => f.write_str("run a command in the background"),
+            Self::Push(url) => write!(f, "push to {url}"),
+            Self::Import => f.write_str("import another tool's plugin"),
             Self::Tool(name) => write!(f, "have the agent call {name}"),
             Self::Autonomy(level) => write!(f, "give the agent the autonomy `{level}`"),
             Self::Server(place) | Self::ServerProgram(place) => {

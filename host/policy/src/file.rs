@@ -11,9 +11,11 @@ use std::{
 };
 
 use cas_api::{Autonomy, Code, Error};
+use cas_ports::Price;
 use serde::Deserialize;
 use toml::Spanned;
 pub(crate) use values::*;
+pub use values::{Period, WebAddress};
 
 use crate::{Exposure, Rule, ceiling::Ceiling};
 
@@ -35,6 +37,10 @@ pub enum Standing {
 pub struct File {
     pub path: PathBuf,
     pub standing: Standing,
+    /// Whether it came from a [`Remote`](crate::Remote). Its `path` is then an address.
+    pub is_remote: bool,
+    /// Whether it only logs what it would deny.
+    pub is_trial: bool,
     pub(crate) text: String,
     pub(crate) body: Body,
 }
@@ -44,6 +50,12 @@ pub struct File {
 pub(crate) struct Body {
     schema: i64,
     contact: Option<String>,
+    trial: bool,
+    pub remote: Key<RemoteSource>,
+    /// Settings in the form of `config.toml`, which the user's own override.
+    pub defaults: Key<toml::Table>,
+    pub spending: Spending,
+    pub telemetry: Telemetry,
     pub plugins: Plugins,
     pub trust: Trust,
     pub ceiling: Ceiling,
@@ -58,9 +70,41 @@ pub(crate) struct Body {
     pub grants: BTreeMap<Names, Spanned<Vec<GrantWord>>>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct RemoteSource {
+    pub url: PolicyAddress,
+    pub keys: Vec<KeyId>,
+    pub max_age: Option<Period>,
+    pub refresh: Option<Period>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(crate) struct Spending {
+    pub turn_usd: Key<f64>,
+    pub session_usd: Key<f64>,
+    pub day_usd: Key<f64>,
+    /// The price of each model, by a pattern of names.
+    pub prices: BTreeMap<String, Spanned<Price>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Telemetry {
+    pub otlp: Key<WebAddress>,
+    pub headers: BTreeMap<String, String>,
+    pub contents: Key<bool>,
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub(crate) struct Plugins {
+    pub required: Key<Vec<Releases>>,
+    /// Where each required plugin is installed from.
+    pub sources: BTreeMap<Names, Spanned<String>>,
+    pub settings: BTreeMap<Names, serde_json::Map<String, serde_json::Value>>,
+    pub imports: Key<bool>,
     pub allow: Key<Vec<Releases>>,
     pub registries: Key<Vec<Registry>>,
     pub loose_scripts: Key<bool>,
@@ -107,6 +151,8 @@ pub(crate) struct Agent {
     pub tools: Key<Vec<Glob>>,
     pub commands: Key<Vec<Prefix>>,
     pub secret_files: Key<bool>,
+    pub jobs: Key<bool>,
+    pub push: Key<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -146,7 +192,14 @@ impl File {
         text: String,
         home: &dyn Fn() -> Option<PathBuf>,
     ) -> Result<Self, Error> {
-        let mut file = Self { path: path.to_owned(), standing, text, body: Body::default() };
+        let mut file = Self {
+            path: path.to_owned(),
+            standing,
+            is_remote: false,
+            is_trial: false,
+            text,
+            body: Body::default(),
+        };
         let body = read(&file.text).and_then(|mut body| {
             body.check()?;
             for (span, folder) in body.folders() {
@@ -155,7 +208,12 @@ impl File {
             Ok(body)
         });
         file.body = body.map_err(|(span, why)| broken(path, Some(file.line(span)), why))?;
+        file.is_trial = file.body.trial;
         Ok(file)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     pub(crate) fn rule<T>(&self, name: &str, value: &Spanned<T>) -> Rule {
@@ -186,12 +244,17 @@ impl File {
         self.require(name, key, |&allowed| allowed)
     }
 
+    /// Returns the error for a value of this file that cannot be used.
+    pub(crate) fn fault<T>(&self, value: &Spanned<T>, why: impl Display) -> Error {
+        broken(&self.path, Some(self.line(value.span())), why)
+    }
+
     fn line(&self, span: Range<usize>) -> usize {
         self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1
     }
 }
 
-type Fault = (Range<usize>, String);
+pub(crate) type Fault = (Range<usize>, String);
 
 fn read(text: &str) -> Result<Body, Fault> {
     #[derive(Deserialize)]
@@ -222,6 +285,15 @@ impl Body {
             [countersignatures.as_ref().map(Spanned::span), bundled.as_ref().map(Spanned::span)];
         if let (None, Some(span)) = (countersigners, dependent.into_iter().flatten().next()) {
             return Err((span, "this key needs `countersigners` beside it".into()));
+        }
+        self.remote.iter().try_for_each(RemoteSource::check)?;
+        self.spending.check()?;
+        if let Some(required) = &self.plugins.required
+            && let Some(loose) = required.get_ref().iter().find(|it| it.0.0.contains('*'))
+        {
+            let why =
+                format!("`{}` is a pattern, and each required plugin needs its name", loose.0.0);
+            return Err((required.span(), why));
         }
         match self.ceiling.plugins.values().find_map(|table| table.plugins.keys().next()) {
             Some(nested) => Err((nested.span(), "a plugin's ceiling has no `plugins`".into())),

@@ -1,17 +1,22 @@
 //! The [`PolicyStore`], through which a process reads the policy and writes the audit log.
 
 use std::{
+    collections::BTreeSet,
     fmt::Display,
     path::PathBuf,
-    sync::{Arc, Once},
+    sync::{
+        Arc, Once,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use cas_api::{Code, Error};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::{
-    Denial, Policy, Rule, Sources,
-    audit::{Entry, Event, Log},
+    Denial, File, Policy, Remote, Rule, Sources,
+    audit::{Entry, Event, Log, Rotation},
     sources::Text,
 };
 
@@ -37,13 +42,29 @@ pub struct Logging {
 pub struct PolicyStore {
     sources: Sources,
     logging: Logging,
-    known: Mutex<(Vec<Text>, Arc<Policy>)>,
+    known: Mutex<Known>,
     warned: Once,
+    /// Whether the user's own settings send the log to a collector.
+    is_exported: AtomicBool,
+    /// The trial denials that are logged only once, each by its plugin and its right.
+    tried: Mutex<BTreeSet<(String, String)>>,
+}
+
+/// The last policy, and the bytes that it was made from.
+#[derive(Default)]
+struct Known {
+    texts: Vec<Text>,
+    /// Each remote policy, with the bytes of its copy.
+    remotes: Vec<(Remote, Vec<u8>)>,
+    /// When the first of the copies gets too old.
+    valid_until: Option<Timestamp>,
+    policy: Arc<Policy>,
 }
 
 impl PolicyStore {
     pub fn new(sources: Sources, logging: Logging) -> Arc<Self> {
-        Arc::new(Self { sources, logging, known: Mutex::default(), warned: Once::new() })
+        let (known, is_exported, tried) = Default::default();
+        Arc::new(Self { sources, logging, known, warned: Once::new(), is_exported, tried })
     }
 
     /// Returns a store with the same policy that logs nothing unless the policy demands it.
@@ -60,10 +81,65 @@ impl PolicyStore {
     pub fn policy(&self) -> Result<Arc<Policy>, Error> {
         let texts = self.sources.read()?;
         let mut known = self.known.lock();
-        if known.0 != texts {
-            *known = (texts.clone(), Arc::new(self.sources.policy(texts)?));
+        let is_current = known.texts == texts
+            && known.remotes.iter().all(|(remote, bytes)| remote.read() == *bytes)
+            && known.valid_until.is_none_or(|until| Timestamp::now() < until);
+        if !is_current {
+            let mut new = self.load(texts)?;
+            if new.policy.is_the_same_as(&known.policy) {
+                new.policy = known.policy.clone();
+            }
+            *known = new;
         }
-        Ok(known.1.clone())
+        Ok(known.policy.clone())
+    }
+
+    fn load(&self, texts: Vec<Text>) -> Result<Known, Error> {
+        let (mut files, mut valid_until) = (self.sources.parse_all(texts.clone())?, None);
+        let remotes = self.remotes_of(&files).into_iter().map(|remote| {
+            let bytes = remote.read();
+            (remote, bytes)
+        });
+        let remotes = Vec::from_iter(remotes);
+        for (remote, bytes) in &remotes {
+            match remote.load(bytes, &self.sources) {
+                Ok((more, until)) => {
+                    files.extend(more);
+                    valid_until = valid_until.into_iter().chain([until]).min();
+                }
+                Err(_) if remote.is_trial => {}
+                Err(closed) => return Err(closed),
+            }
+        }
+        Ok(Known { texts, remotes, valid_until, policy: Policy::new(files)?.into() })
+    }
+
+    /// Like [`Self::policy`], but a remote policy counts however old it is, and may be missing. Use it
+    /// only to fetch the policy, and to write, read and send the log.
+    pub fn last_policy(&self) -> Result<Arc<Policy>, Error> {
+        self.policy().or_else(|_| {
+            let mut files = self.sources.parse_all(self.sources.read()?)?;
+            files.extend(self.kept_files()?);
+            Policy::partial(files).map(Arc::new)
+        })
+    }
+
+    /// Lists the remote policies that this machine's files name.
+    pub fn remotes(&self) -> Result<Vec<Remote>, Error> {
+        let (texts, known) = (self.sources.read()?, self.known.lock());
+        if known.texts == texts {
+            return Ok(known.remotes.iter().map(|(remote, _)| remote.clone()).collect());
+        }
+        Ok(self.remotes_of(&self.sources.parse_all(texts)?))
+    }
+
+    fn remotes_of(&self, files: &[File]) -> Vec<Remote> {
+        files.iter().filter_map(|file| Remote::of(file, &self.sources.copies)).collect()
+    }
+
+    /// Says whether the user's settings name a collector. Rotation then keeps what it has not got yet.
+    pub fn set_exported(&self, is_exported: bool) {
+        self.is_exported.store(is_exported, Ordering::Relaxed);
     }
 
     pub fn log(&self, policy: &Policy) -> Log {
@@ -74,6 +150,7 @@ impl PolicyStore {
         self.logging.extent == Extent::Everything
             || policy.audit_folder().is_some()
             || policy.audit_requirement().is_some()
+            || policy.collector().is_some()
     }
 
     /// Logs an event. Call it before the action, and do not perform the action if this fails.
@@ -83,8 +160,10 @@ impl PolicyStore {
             return Ok(());
         }
         let requirement = policy.audit_requirement();
-        let (log, entry) = (self.log(policy), Entry { policy: policy.id(), plugin, event });
-        let Err(cause) = log.append(&entry, policy.rotation(), requirement.is_some()) else {
+        let (log, entry) = (self.log(policy), Entry::new(policy.id(), plugin, event));
+        let keeps_unsent = self.is_exported.load(Ordering::Relaxed) || policy.collector().is_some();
+        let rotation = Rotation { keeps_unsent, ..policy.rotation() };
+        let Err(cause) = log.append(&entry, rotation, requirement.is_some()) else {
             return Ok(());
         };
         let why = format!("The audit log {} cannot be written: {cause}", log.file().display());
@@ -112,6 +191,22 @@ impl PolicyStore {
             self.deny(&policy, Denial::new(plugin, action, format!("plugin:{plugin}"), rule));
         }
         error
+    }
+
+    /// Logs the denial that `check` finds under the trial files, if there is one.
+    pub fn try_out(&self, policy: &Policy, check: impl FnOnce(&Policy) -> Result<(), Denial>) {
+        if let Some(Err(denial)) = policy.trial().map(check) {
+            let _ = self.record(policy, &denial.plugin, Event::Trial(&denial));
+        }
+    }
+
+    /// Like [`Self::try_out`], for a check that is made over and over. This process logs each once.
+    pub fn try_out_once(&self, policy: &Policy, check: impl FnOnce(&Policy) -> Result<(), Denial>) {
+        self.try_out(policy, |trial| {
+            let Err(denial) = check(trial) else { return Ok(()) };
+            let key = (denial.plugin.clone(), format!("{:?} {}", trial.id(), denial.right));
+            if self.tried.lock().insert(key) { Err(denial) } else { Ok(()) }
+        });
     }
 
     /// Logs a denial and returns it as an error, even if logging fails.

@@ -41,6 +41,9 @@ impl Layer {
             Effect::Command(_) => rights.allows(&Right::Shell),
             // The user chooses these, so only a policy can limit them.
             Effect::SecretFiles
+            | Effect::Job
+            | Effect::Push(_)
+            | Effect::Import
             | Effect::Start(_)
             | Effect::Tool(_)
             | Effect::Autonomy(_)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_signing::Right;
 use parking_lot::Mutex;
 
@@ -18,7 +18,11 @@ pub struct Permissions {
     guard: Arc<PolicyStore>,
     /// The last policy that allowed the subject to run, cached to avoid repeating that check.
     admitted: Mutex<Option<Arc<Policy>>>,
+    revocation_checks: Vec<RevocationCheck>,
 }
+
+/// Fails if a publisher or an index has revoked the subject since it was loaded.
+pub type RevocationCheck = Arc<dyn Fn() -> Result<(), Error> + Send + Sync>;
 
 /// Checks a subject's effects under one snapshot of the policy, which allows the subject to run.
 pub struct PermissionCheck<'g> {
@@ -29,7 +33,29 @@ pub struct PermissionCheck<'g> {
 impl Permissions {
     /// Creates the permissions of `subject`. The first of `layers` must be the manifest.
     pub fn new(guard: Arc<PolicyStore>, subject: Subject, layers: Vec<Layer>) -> Self {
-        Self { name: subject.name(), subject, layers, guard, admitted: Mutex::default() }
+        Self {
+            name: subject.name(),
+            subject,
+            layers,
+            guard,
+            admitted: Mutex::default(),
+            revocation_checks: Vec::new(),
+        }
+    }
+
+    #[must_use]
+    pub fn revocable(self, check: Option<RevocationCheck>) -> Self {
+        Self { revocation_checks: check.into_iter().collect(), ..self }
+    }
+
+    pub fn is_revocable(&self) -> bool {
+        !self.revocation_checks.is_empty()
+    }
+
+    /// Returns the reason if the subject has been revoked, or the policy no longer lets it run. A policy
+    /// that cannot be read is no such reason.
+    pub fn withdrawal(&self) -> Option<Error> {
+        self.current().err().filter(|error| error.code != Code::Policy)
     }
 
     pub fn name(&self) -> &str {
@@ -47,7 +73,11 @@ impl Permissions {
         let of_caller =
             |layer: &Layer| Layer { rule: layer.rule.of(&caller.name), ..layer.clone() };
         let layers = self.layers.iter().cloned().chain(caller.layers.iter().map(of_caller));
-        Self::new(self.guard.clone(), Subject::Delegated(both.into()), layers.collect())
+        let revocation_checks = [&self.revocation_checks[..], &caller.revocation_checks].concat();
+        Self {
+            revocation_checks,
+            ..Self::new(self.guard.clone(), Subject::Delegated(both.into()), layers.collect())
+        }
     }
 
     pub fn current(&self) -> Result<PermissionCheck<'_>, Error> {
@@ -55,8 +85,10 @@ impl Permissions {
         let mut admitted = self.admitted.lock();
         if !admitted.as_ref().is_some_and(|last| Arc::ptr_eq(last, &policy)) {
             policy.admit(&self.subject).map_err(|denial| self.guard.deny(&policy, denial))?;
+            self.guard.try_out_once(&policy, |trial| trial.admit(&self.subject));
             *admitted = Some(policy.clone());
         }
+        self.revocation_checks.iter().try_for_each(|check| check())?;
         Ok(PermissionCheck { permissions: self, policy })
     }
 
@@ -73,12 +105,35 @@ impl PermissionCheck<'_> {
 
     /// Whether `effect` is allowed. It logs no denial, so use it for what can simply be left out.
     pub fn allows(&self, effect: &Effect) -> bool {
-        self.decide(effect).is_ok()
+        let is_allowed = self.decide(effect).is_ok();
+        if is_allowed {
+            self.permissions.guard.try_out_once(&self.policy, |trial| self.under(trial, effect));
+        }
+        is_allowed
     }
 
     /// Fails, and logs the denial, if `effect` is not allowed.
     pub fn check(&self, effect: &Effect) -> Result<(), Error> {
-        self.decide(effect).map_err(|rule| self.deny(effect, effect.right(), rule))
+        self.decide(effect).map_err(|rule| self.deny_effect(effect, rule))?;
+        self.permissions.guard.try_out(&self.policy, |trial| self.under(trial, effect));
+        Ok(())
+    }
+
+    /// Like [`Self::check`], for an effect that no manifest or grant has a right for.
+    pub fn check_policy(&self, effect: &Effect) -> Result<(), Error> {
+        self.policy.check(self.subject(), effect).map_err(|rule| self.deny_effect(effect, rule))?;
+        self.permissions.guard.try_out(&self.policy, |trial| self.under(trial, effect));
+        Ok(())
+    }
+
+    fn under(&self, policy: &Policy, effect: &Effect) -> Result<(), Denial> {
+        policy
+            .check(self.subject(), effect)
+            .map_err(|rule| Denial::of(&self.permissions.name, effect, rule))
+    }
+
+    pub fn deny_effect(&self, effect: &Effect, rule: Rule) -> Error {
+        self.permissions.guard.deny(&self.policy, Denial::of(&self.permissions.name, effect, rule))
     }
 
     /// Checks `effect` and then logs `event`. Call it before performing the effect.

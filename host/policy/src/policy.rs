@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     File, Rule, Standing,
+    audit::Rotation,
     file::{self, Key, broken, value},
 };
 
@@ -16,16 +17,25 @@ const KEPT_FILES: u64 = 10;
 
 #[derive(Debug, Default)]
 pub struct Policy {
+    /// The files that are enforced.
     files: Vec<File>,
+    /// The files that only log what they would deny.
+    trial: Option<Box<Policy>>,
     id: Option<String>,
 }
 
 impl Policy {
     pub fn new(files: Vec<File>) -> Result<Self, Error> {
-        let mut hasher = Sha256::new();
-        files.iter().for_each(|file| hasher.update([file.text.as_bytes(), b"\0"].concat()));
-        let id = (!files.is_empty()).then(|| hex::encode(&hasher.finalize()[..6]));
-        let policy = Self { files, id };
+        let policy = Self::partial(files)?;
+        policy.check_required_keys().map(|()| policy)
+    }
+
+    /// Combines files that may rely on others which are not among them.
+    pub fn partial(files: Vec<File>) -> Result<Self, Error> {
+        let id = id_of(&files);
+        let (tried, files): (Vec<_>, _) = files.into_iter().partition(|file| file.is_trial);
+        let trial = id_of(&tried).map(|id| Self { files: tried, trial: None, id: Some(id) }.into());
+        let policy = Self { files, trial, id };
         for file in policy.system() {
             let agrees = |folder: &file::Folder| Some(&*folder.0) == policy.audit_folder();
             file.require("", &file.body.audit.folder, agrees).map_err(|rule| {
@@ -39,12 +49,28 @@ impl Policy {
         &self.files
     }
 
+    pub fn trial(&self) -> Option<&Self> {
+        self.trial.as_deref()
+    }
+
+    /// Returns the enforced files, and then the trial files.
+    pub fn all_files(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().chain(self.trial().into_iter().flat_map(Self::files))
+    }
+
+    pub(crate) fn is_the_same_as(&self, other: &Self) -> bool {
+        fn key(file: &File) -> (&Path, Standing, &str) {
+            (&file.path, file.standing, &file.text)
+        }
+        self.all_files().map(key).eq(other.all_files().map(key))
+    }
+
     /// Returns a short hash of the text of all policy files, or `None` if there are no files.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()
     }
 
-    fn system(&self) -> impl Iterator<Item = &File> {
+    pub(crate) fn system(&self) -> impl Iterator<Item = &File> {
         self.files.iter().filter(|file| file.standing == Standing::System)
     }
 
@@ -59,10 +85,13 @@ impl Policy {
     pub fn grant(&self, plugin: &str, requested: &Rights) -> Option<Rights> {
         let entries = self.system().flat_map(|file| &file.body.grants);
         let mut lists = entries.filter(|(names, _)| names.1.matches(plugin)).peekable();
-        lists.peek()?;
+        let all = self.manages(plugin).then(|| file::GrantWord("all".into()));
+        if lists.peek().is_none() && all.is_none() {
+            return None;
+        }
         let grantable = requested.grantable();
         let mut granted: Rights = grantable.named("command").into_iter().collect();
-        for file::GrantWord(word) in lists.flat_map(|(_, words)| words.get_ref()) {
+        for file::GrantWord(word) in lists.flat_map(|(_, words)| words.get_ref()).chain(&all) {
             let rights: Vec<Right> = if word == "all" {
                 requested.iter().filter(|right| !right.is_explicit()).cloned().collect()
             } else {
@@ -104,11 +133,11 @@ impl Policy {
         self.audit_settings(|audit| &audit.contents).any(|&is| is)
     }
 
-    /// Returns the size in bytes at which the log is rotated, and how many old files are kept.
-    pub(crate) fn rotation(&self) -> (u64, u64) {
+    pub(crate) fn rotation(&self) -> Rotation {
         let kib = self.audit_settings(|audit| &audit.rotate_kib).max().map(|kib| kib.get());
         let kept = self.audit_settings(|audit| &audit.keep).max().copied();
-        (kib.unwrap_or(ROTATE_KIB).saturating_mul(1024), kept.unwrap_or(KEPT_FILES))
+        let full_bytes = kib.unwrap_or(ROTATE_KIB).saturating_mul(1024);
+        Rotation { full_bytes, kept: kept.unwrap_or(KEPT_FILES), keeps_unsent: false }
     }
 
     fn audit_settings<'p, T: 'p>(
@@ -120,7 +149,13 @@ impl Policy {
 
     /// Returns the paths of the policy files, and of the folders that are searched for more.
     pub fn places(&self) -> impl Iterator<Item = PathBuf> {
-        let files = self.files.iter().map(|file| file.path.clone());
+        let files = self.all_files().filter(|file| !file.is_remote).map(|file| file.path.clone());
         files.chain(cas_os::SYSTEM_FOLDERS.iter().map(PathBuf::from))
     }
+}
+
+fn id_of(files: &[File]) -> Option<String> {
+    let mut hasher = Sha256::new();
+    files.iter().for_each(|file| hasher.update([file.text.as_bytes(), b"\0"].concat()));
+    (!files.is_empty()).then(|| hex::encode(&hasher.finalize()[..6]))
 }

@@ -20,7 +20,9 @@ impl File {
             value(&trust.user_keys) != Some(&false) && trust.countersigners.is_none();
         let allowed = value(&plugins.allow).into_iter().flatten().map(|releases| &releases.0);
         let limited = body.ceiling.plugins.keys().map(|names| names.get_ref());
-        let named: Vec<_> = allowed.chain(body.grants.keys()).chain(limited).collect();
+        let required = value(&plugins.required).into_iter().flatten().map(|releases| &releases.0);
+        let named: Vec<_> =
+            allowed.chain(required).chain(body.grants.keys()).chain(limited).collect();
         for Names(text, names) in named.iter().filter(|it| it.0.to_lowercase().starts_with("cas/"))
         {
             let is_known = bundled.iter().any(|manifest| names.matches(manifest.name.as_str()));
@@ -69,7 +71,26 @@ impl File {
             value(&body.ceiling.exec).is_some_and(Vec::is_empty),
             "`ceiling.exec` is empty, so nothing can be run: no code tab, no goal's check and no command of the agent's",
         );
-        if self.standing == Standing::System {
+        remark(self.is_trial, "this is a trial, so it denies nothing, and logs what it would deny");
+        for Names(name, _) in value(&plugins.required).into_iter().flatten().map(|it| &it.0) {
+            let is_bundled = name.to_lowercase().starts_with("cas/");
+            let has_source = plugins.sources.keys().any(|names| names.1.matches(name));
+            remark(
+                !is_bundled && !has_source,
+                &format!(
+                    "`plugins.sources` does not say where {name} is, so it must be in the user's indexes"
+                ),
+            );
+            let is_allowed =
+                value(&plugins.allow).is_none_or(|all| all.iter().any(|it| it.0.1.matches(name)));
+            remark(
+                !is_allowed,
+                &format!(
+                    "{name} is required and `plugins.allow` does not list it, so cas does no work"
+                ),
+            );
+        }
+        if self.standing == Standing::System && !self.is_remote {
             let lacks = |path: &std::path::Path, bits| {
                 let mode = path.metadata().ok().and_then(|it| cas_os::access::mode(&it));
                 mode.is_some_and(|mode| mode & bits != bits)
@@ -86,6 +107,14 @@ impl File {
                 || audit.rotate_kib.is_some()
                 || audit.keep.is_some()
                 || audit.contents.is_some();
+            let manages = body.defaults.is_some()
+                || body.telemetry.otlp.is_some()
+                || !plugins.settings.is_empty()
+                || !plugins.sources.is_empty();
+            remark(
+                manages,
+                "`defaults`, `telemetry.otlp`, `plugins.settings` and `plugins.sources` count only in a system file",
+            );
             remark(!body.grants.is_empty(), "`grants` counts only in a system file");
             remark(
                 !trust.publishers.is_empty(),

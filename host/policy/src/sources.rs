@@ -8,7 +8,7 @@ use std::{
 use cas_api::Error;
 use cas_os::{SYSTEM_FOLDERS, access, files};
 
-use crate::{File, Policy, Standing, file::broken};
+use crate::{File, Standing, file::broken};
 
 const MAX_FILE_BYTES: usize = 4 << 20;
 
@@ -17,14 +17,21 @@ pub struct Sources {
     system: Vec<PathBuf>,
     own: Option<PathBuf>,
     home: Option<PathBuf>,
+    /// The folder for the copies of remote policies.
+    pub(crate) copies: PathBuf,
 }
 
 pub(crate) type Text = (PathBuf, Standing, String);
 
 impl Sources {
     /// Uses the system's policy files, then the user's file `own`, in which `~` expands to `home`.
-    pub fn new(own: Option<PathBuf>, home: PathBuf) -> Self {
-        Self { system: SYSTEM_FOLDERS.iter().map(PathBuf::from).collect(), own, home: Some(home) }
+    pub fn new(own: Option<PathBuf>, home: PathBuf, copies: PathBuf) -> Self {
+        Self {
+            system: SYSTEM_FOLDERS.iter().map(PathBuf::from).collect(),
+            own,
+            home: Some(home),
+            copies,
+        }
     }
 
     /// Parses the file at `path` as if it were installed as a system file.
@@ -35,7 +42,7 @@ impl Sources {
     /// Lists the files and folders in which a change of policy shows.
     pub fn watched_files(&self) -> Vec<PathBuf> {
         let system = self.system.iter().flat_map(|it| [it.clone(), it.join("policy.d")]);
-        system.chain(self.own.clone()).collect()
+        system.chain(self.own.clone()).chain([self.copies.clone()]).collect()
     }
 
     pub(crate) fn read(&self) -> Result<Vec<Text>, Error> {
@@ -64,11 +71,11 @@ impl Sources {
         Ok(texts)
     }
 
-    pub(crate) fn policy(&self, texts: Vec<Text>) -> Result<Policy, Error> {
-        Policy::new(texts.into_iter().map(|text| self.parse(text)).collect::<Result<_, _>>()?)
+    pub(crate) fn parse_all(&self, texts: Vec<Text>) -> Result<Vec<File>, Error> {
+        texts.into_iter().map(|text| self.parse(text)).collect()
     }
 
-    fn parse(&self, (path, standing, text): Text) -> Result<File, Error> {
+    pub(crate) fn parse(&self, (path, standing, text): Text) -> Result<File, Error> {
         let home = || match standing {
             // Ignore HOME: the user controls it, and `HOME=/` would make `~` the whole disk.
             Standing::System => access::recorded_home(),

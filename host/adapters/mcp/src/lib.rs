@@ -27,10 +27,14 @@ pub type Logins = Arc<dyn Fn(&Url, Option<&str>) -> Result<Option<String>, Error
 /// Returns the servers that plugins bring to the project with this root, by name.
 pub type PluginServers = Arc<dyn Fn(&Path) -> BTreeMap<String, Server> + Send + Sync>;
 
+/// Fails if the plugin that brings this server has been revoked or forbidden since it was listed.
+pub type OwnerCheck = Arc<dyn Fn(&Server) -> Result<(), Error> + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Mcp {
     pub configured: BTreeMap<String, Server>,
     pub of_plugins: PluginServers,
+    pub check_owner: OwnerCheck,
     pub runtime: Arc<Runtime>,
     /// The host's own permissions, not those of a plugin.
     pub permissions: Arc<Permissions>,

@@ -164,7 +164,7 @@ impl Link {
             let start = words.ceil_char_boundary(words.len().saturating_sub(LAST_WORDS_BYTES));
             words.drain(..start);
         };
-        let running = tokio::spawn(async move {
+        let running = tokio::spawn(cas_ports::work::inherit(async move {
             let (log, mut lines) = tokio::sync::mpsc::unbounded_channel();
             let listen = async {
                 while let Some((_, text)) = lines.recv().await {
@@ -175,7 +175,7 @@ impl Link {
             if let (Err(error), ()) = tokio::join!(talk, listen) {
                 note(&error.to_string());
             }
-        });
+        }));
         self.program = Mutex::new(Some((running, kill)));
         Ok(ours)
     }

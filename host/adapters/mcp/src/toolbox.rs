@@ -32,6 +32,10 @@ impl Tools {
     /// Waits for the session to be free, and opens it again if it has to be.
     async fn ready(&self, project: &Project) -> Result<MutexGuard<'_, Session>, Error> {
         let mut session = self.session.lock().await;
+        if let Err(withdrawn) = (self.mcp.check_owner)(&self.server) {
+            session.close().await;
+            return Err(withdrawn);
+        }
         if !session.resume(&self.mcp, &self.server).await {
             session.close().await;
             *session = Session::open(&self.mcp, &self.server, project).await?.0;
@@ -176,6 +180,10 @@ impl Toolbox for Tools {
         // A busy session is checked next time.
         let tools = self.session.try_lock().ok()?.changed_tools().await?;
         Some(Arc::new(Self { tools, ..self.clone() }))
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        (self.mcp.check_owner)(&self.server).is_err()
     }
 
     async fn close(&self) {

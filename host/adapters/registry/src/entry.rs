@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cas_runtime::Script;
 use cas_signing::{
-    CommandEntry, HookEntry, Manifest, Right, Rights, Role, SettingEntry, ToolEntry,
+    CommandEntry, Digest, HookEntry, Manifest, Right, Rights, Role, SettingEntry, ToolEntry,
 };
 
 use crate::{Bundle, index::Release, scripts::Declared};
@@ -77,6 +77,14 @@ impl Entry {
         match &self.origin {
             Origin::Installed(release) | Origin::Development(release) => Some(release),
             _ => None,
+        }
+    }
+
+    /// Returns the package's digest, or `None` for a script.
+    pub fn digest(&self) -> Option<Digest> {
+        match &self.origin {
+            Origin::Bundled(bundle) => Some(bundle.digest),
+            _ => self.release().map(|release| release.digest),
         }
     }
 

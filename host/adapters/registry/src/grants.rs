@@ -119,6 +119,7 @@ impl PluginSet {
                 return Err(Error::refused(Code::Clash, clash(&name, right, "cas itself")));
             }
             for (holder, held) in self.holders(right, &[&name]).await {
+                registry.check_optional(&holder.name, "take rights from")?;
                 lines.push(format!("{} loses {held}.", holder.name));
                 taken.push((holder.name.clone(), held));
             }
@@ -145,6 +146,7 @@ impl PluginSet {
     pub async fn revoke(&self, name: &str, words: &[String]) -> Result<Change, Error> {
         let entry = self.find(name).await?;
         let (registry, name) = (self.registry.clone(), entry.name.clone());
+        registry.check_optional(&name, "take rights from")?;
         let all = words.is_empty();
         let rights = if all {
             let known = entry.requested.iter().chain(entry.granted.iter());

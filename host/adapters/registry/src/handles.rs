@@ -106,6 +106,10 @@ impl PluginSet {
             },
             settings: key.settings.clone(),
             listener: self.listener(entry),
+            revocation_check: match &package.origin {
+                Origin::Installed(release) => Some(self.registry.revocation_check(release.clone())),
+                _ => None,
+            },
         };
         let plugin = Plugin::new(code, terms);
         plugins.insert(name.clone(), (key, plugin.clone()));

@@ -19,15 +19,22 @@ impl PluginSet {
             && (self.policy.id().is_none() || self.subject(entry).is_ok_and(is_within))
     }
 
-    /// Lists the hooks by their `order`, and then as the plugins are listed. One that the user has
-    /// turned off is left out. One that cannot run for another reason is kept, so that the user is told.
+    /// Lists the hooks by their `order`, and then as the plugins are listed, with required ones last. One that
+    /// the user has turned off is left out. One that cannot run for another reason is kept, so that the user is told.
     pub(crate) async fn list_hooks(&self) -> Vec<Arc<Hook>> {
         let mut all = Vec::new();
         for entry in self.entries().await {
-            if let Status::Broken(_) = entry.status {
-                all.extend(
-                    self.hooks_of_broken(entry).map(|hook| (HookOrder::Normal, Arc::new(hook))),
-                );
+            let is_required = self.is_required(entry);
+            // Loading proves that the hooks which the index lists are those of the signed package.
+            let is_unsound = is_required && self.load(entry).await.is_err();
+            if is_unsound || matches!(entry.status, Status::Broken(_)) {
+                let events = match is_unsound {
+                    true => ["message", "request", "tool-call"].map(String::from).into(),
+                    false => self.steered_events(entry),
+                };
+                let hook =
+                    |event| (HookOrder::Normal, Arc::new(failing_hook(entry, event, is_required)));
+                all.extend(events.into_iter().map(hook));
                 continue;
             }
             for own
@@ -56,34 +63,25 @@ impl PluginSet {
                         .and_then(|it| it.directory.as_ref())
                         .map(Into::into),
                     is_blocked,
+                    is_required,
                     handler: Default::default(),
                 };
                 all.push((*order, Arc::new(hook)));
             }
         }
-        all.sort_by_key(|(order, _)| *order);
+        all.sort_by_key(|(order, hook)| (hook.is_required, *order));
         all.into_iter().map(|(_, hook)| hook).collect()
     }
 
-    /// Returns a hook for each event that a broken plugin was allowed to steer. Each fails when it is
-    /// called, so that a typo in a guard denies calls and does not let them through.
-    fn hooks_of_broken(&self, entry: &Entry) -> impl Iterator<Item = Hook> {
-        let granted = self.index.grants.get(&entry.name).into_iter();
-        granted.flat_map(|grant| grant.granted.iter()).filter_map(|right| match right {
-            Right::Steer(event) => Some(Hook {
-                plugin: entry.name.clone(),
-                event: event.clone(),
-                steers: true,
-                tools: Vec::new(),
-                timeout: Duration::from_secs(USUAL_TIMEOUT.into()),
-                needs_screen: false,
-                needs_files: Vec::new(),
-                directory: None,
-                is_blocked: false,
-                handler: Default::default(),
-            }),
-            _ => None,
-        })
+    /// Returns the events that the user has allowed a plugin to steer.
+    fn steered_events(&self, entry: &Entry) -> Vec<String> {
+        let granted =
+            self.index.grants.get(&entry.name).into_iter().flat_map(|it| it.granted.iter());
+        granted
+            .filter_map(
+                |right| if let Right::Steer(event) = right { Some(event.clone()) } else { None },
+            )
+            .collect()
     }
 
     /// Returns the keys and the themes. The first plugin to have a key or a theme's name keeps it.
@@ -107,6 +105,24 @@ impl PluginSet {
             all.completes_mentions |= self.may(entry, &Right::Mentions);
         }
         all
+    }
+}
+
+/// Returns a hook of a plugin that cannot be loaded. It fails when it is called, so that a typo in a guard
+/// denies calls and does not let them through.
+fn failing_hook(entry: &Entry, event: String, is_required: bool) -> Hook {
+    Hook {
+        plugin: entry.name.clone(),
+        event,
+        steers: true,
+        tools: Vec::new(),
+        timeout: Duration::from_secs(USUAL_TIMEOUT.into()),
+        needs_screen: false,
+        needs_files: Vec::new(),
+        directory: None,
+        is_blocked: false,
+        is_required,
+        handler: Default::default(),
     }
 }
 

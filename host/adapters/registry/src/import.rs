@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::{Import, PluginSet, disk, source::Fetched};
 
 /// The publisher of what this user imports.
-pub const PUBLISHER: &str = "imported";
+pub const PUBLISHER: &str = cas_policy::IMPORT_PUBLISHER;
 const MOST_REDIRECTS: usize = 3;
 const DEEPEST_FOLDER: usize = 64;
 
@@ -111,6 +111,7 @@ impl PluginSet {
         key: &SigningKey,
         name: Option<&PluginName>,
     ) -> Result<Imported, Error> {
+        self.registry.host_permissions().current()?.check(&cas_policy::Effect::Import)?;
         let mut checkout = import.check_out(&self.registry).await?;
         let pinned = checkout
             .commit

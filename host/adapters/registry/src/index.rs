@@ -213,6 +213,10 @@ impl PluginRegistry {
         let before = index.clone();
         let value = change(&mut index)?;
         self.record_edit(&before, &index).inspect_err(|_| self.sweep(&before))?;
+        if !self.has_installed_anything() {
+            // The first install has just looked for revocations.
+            let _ = fs::File::create_new(self.refresh_stamp());
+        }
         disk::write_json(&self.index_file(), &index)?;
         self.sweep(&index);
         Ok(value)

@@ -1,9 +1,9 @@
 //! The indexes and marketplaces in which the user looks for plugins. They vouch for none.
 
-use std::{cmp::Reverse, fs, io, path::Path};
+use std::{cmp::Reverse, collections::BTreeSet, fs, io, path::Path};
 
 use cas_api::{Code, Error};
-use cas_signing::{Listing, MAX_PACKAGE_BYTES, PluginIndex, PublicKey, SigningKey};
+use cas_signing::{Digest, Listing, MAX_PACKAGE_BYTES, PluginIndex, PublicKey, SigningKey};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +40,13 @@ pub fn build_index(
     key: &SigningKey,
     out: &Path,
     base: Option<&str>,
+    mut revoked: BTreeSet<Digest>,
 ) -> Result<String, Error> {
+    // A new build keeps the revocations of the one that it replaces.
+    let earlier =
+        disk::read_text(out, MAX_FILE_BYTES).ok().and_then(|it| PluginIndex::verify(&it).ok());
+    revoked
+        .extend(earlier.into_iter().filter(|it| it.1 == key.public()).flat_map(|it| it.0.revoked));
     let unreadable =
         |cause| Error::usage(Code::File, format!("cannot read {}: {cause}", folder.display()));
     let (real, mut plugins) = (folder.canonicalize().map_err(unreadable)?, Vec::new());
@@ -55,6 +61,9 @@ pub fn build_index(
         let found = cas_signing::inspect(&disk::read_bytes(&file, MAX_PACKAGE_BYTES)?)
             .map_err(|why| bad(file.display(), why))?;
         found.author().map_err(|why| bad(file.display(), why))?;
+        if revoked.contains(&found.digest) {
+            continue;
+        }
         let near = file.strip_prefix(if base.is_some() { &real } else { &beside }).unwrap_or(&file);
         let source = base.map_or(String::new(), |it| format!("{}/", it.trim_end_matches('/')))
             + &near.to_string_lossy().replace('\\', "/");
@@ -82,8 +91,9 @@ pub fn build_index(
         return Err(Error::usage(Code::Index, why)
             .hint("Remove the older one, or give the newer one a higher version."));
     }
-    let report = format!("wrote {}; releases in it: {}", out.display(), plugins.len());
-    let text = PluginIndex { built: Timestamp::now().as_second(), plugins }.sign(key);
+    let mut report = format!("wrote {}; releases in it: {}", out.display(), plugins.len());
+    report.extend((!revoked.is_empty()).then(|| format!("; revoked: {}", revoked.len())));
+    let text = PluginIndex { built: Timestamp::now().as_second(), plugins, revoked }.sign(key);
     disk::write_over(out, text.map_err(|why| bad(out.display(), why))?.as_bytes()).map(|()| report)
 }
 
@@ -118,6 +128,7 @@ impl PluginRegistry {
         let _lock = disk::lock(&path.with_extension("lock"))?;
         let mut indexes = self.indexes()?;
         let value = change(&mut indexes);
+        self.keep_revocations_of(&indexes)?;
         disk::write_json(&path, &Indexes { format: FORMAT, indexes }).map(|()| value)
     }
 
@@ -147,6 +158,7 @@ impl PluginSet {
                 (
                     PluginIndex {
                         built: 0,
+                        revoked: BTreeSet::new(),
                         plugins: offered.into_iter().filter_map(listing).collect(),
                     },
                     None,
@@ -213,27 +225,42 @@ impl PluginSet {
             {
                 continue;
             }
-            let checked = self.fetch_index(&source).await.and_then(|new| match &new {
-                Known { key, .. } if *key != known.key => Err(bad(&source, "its key has changed")),
-                Known { index, .. } if index.built < known.index.built => {
-                    Err(bad(&source, "it is older than before"))
-                }
-                _ => Ok(new),
-            });
-            match checked {
-                Ok(new) => {
-                    *known = new;
-                    let is_it = |it: &&mut Known| it.source == known.source;
-                    self.registry.edit_indexes(|all| {
-                        all.iter_mut().find(is_it).map(|it| *it = known.clone())
-                    })?;
-                }
+            match self.update_index(known).await {
+                Ok(new) => *known = new,
                 Err(error) => self
                     .registry
                     .notice(format!("Using the last copy of an index: {}", error.message)),
             }
         }
         Ok(all)
+    }
+
+    /// Fetches an index again, and keeps it unless it has another key or is older.
+    async fn update_index(&self, known: &Known) -> Result<Known, Error> {
+        let source = Source::parse(&known.source)?;
+        let new = self.fetch_index(&source).await?;
+        let (old_index, new_index) = (&known.index, &new.index);
+        // Two builds in one second have the same time, but the later has every revocation of the earlier.
+        let is_older = new_index.built < old_index.built
+            || (new_index.built == old_index.built
+                && !new_index.revoked.is_superset(&old_index.revoked));
+        if new.key != known.key {
+            return Err(bad(&source, "its key has changed"));
+        } else if is_older {
+            return Err(bad(&source, "it is older than before"));
+        }
+        let is_it = |it: &&mut Known| it.source == new.source;
+        self.registry.edit_indexes(|all| all.iter_mut().find(is_it).map(|it| *it = new.clone()))?;
+        Ok(new)
+    }
+
+    /// Fetches the signed indexes again, and returns the failures. A marketplace revokes nothing.
+    pub(crate) async fn refresh_indexes(&self) -> Result<Vec<Error>, Error> {
+        let all = self.registry.indexes()?;
+        let signed =
+            all.iter().filter(|it| it.key.is_some() && self.is_admitted_source(&it.source));
+        let outcomes = futures_util::future::join_all(signed.map(|it| self.update_index(it))).await;
+        Ok(outcomes.into_iter().filter_map(Result::err).collect())
     }
 
     /// Returns each plugin's latest release. The first index to list a name keeps it.

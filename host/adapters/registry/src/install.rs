@@ -27,6 +27,8 @@ pub struct InstallOptions {
     pub allow_key_change: bool,
     /// A plugin to disable, because the new one replaces it.
     pub replace: Option<String>,
+    /// Whether cas installs it because a policy requires it.
+    pub is_for_policy: bool,
 }
 
 /// A fetched package with a valid signature, whose key may not be trusted yet.
@@ -73,6 +75,7 @@ impl PluginSet {
             Some(name) => Some(self.find(name).await?.name.clone()),
             None => None,
         };
+        replaced.iter().try_for_each(|name| self.registry.check_optional(name, "replace"))?;
         let options = InstallOptions { replace: replaced.clone(), ..options.clone() };
         let accepted = self.accept_source(source, &options, person).await?;
         let name = accepted.release.manifest.name.clone();
@@ -205,8 +208,12 @@ impl PluginSet {
         }
         let package = trust.verify(fetched.bytes.into()).map_err(refused)?;
         let release = Release::new(&package, source.to_string(), fetched.pinned);
+        self.registry.revoked_by_indexes()?.check(&release, trust, &self.policy)?;
         let old = self.index.plugins.get(&name).map(|installed| &installed.current);
         if let Some(old) = old {
+            if release.manifest.version < old.manifest.version && !options.is_for_policy {
+                self.registry.check_optional(name.as_str(), "go back to an older release of")?;
+            }
             // If the policy lists the new key, the administrator has already approved the change.
             let is_lent = self.policy.keys().any(|it| it == (name.publisher(), package.signer()));
             let allow_key_change = options.allow_key_change || is_lent;

@@ -117,6 +117,17 @@ impl PluginSet {
         all
     }
 
+    /// Fails if the plugin that brings `server` has been revoked or forbidden since this set was made.
+    pub fn check_owner(&self, server: &Server) -> Result<(), Error> {
+        let brings = |entry: &&Entry| {
+            let mut servers = entry.manifest().into_iter().flat_map(|it| &it.servers);
+            servers.any(|own| self.may(entry, &own.right()) && self.server(entry, own) == *server)
+        };
+        let owner =
+            self.packages().iter().find(brings).map(|entry| self.plugin(entry)).transpose()?;
+        owner.and_then(|plugin| plugin.permissions().withdrawal()).map_or(Ok(()), Err)
+    }
+
     /// Converts a manifest's server, and leaves out what it has not been granted.
     fn server(&self, entry: &Entry, own: &ServerEntry) -> Server {
         let package = self.package_folder(entry).unwrap_or_default();

@@ -26,6 +26,8 @@ mod publishers;
 mod releases;
 mod replacements;
 mod report;
+mod required;
+mod revocations;
 mod scripts;
 mod secrets;
 mod settings;
@@ -39,7 +41,7 @@ use std::{
 };
 
 use cas_api::{Code, Error, Update};
-use cas_policy::{PolicyStore, audit::Event};
+use cas_policy::{Permissions, PolicyStore, Subject, audit::Event};
 use cas_runtime::Runtime;
 use cas_signing::{Algorithm, Digest, Manifest, SigningKey, Trust};
 pub use ceilings::Row;
@@ -54,7 +56,7 @@ use parking_lot::Mutex;
 pub use plugin_set::{PluginSet, Watcher};
 pub use report::signatures;
 pub use secrets::{SecretBackend, Secrets};
-pub use source::{Import, Source, download_file};
+pub use source::{Import, Source, download_file, http_client};
 
 /// The publisher of the plugins bundled in the binary. No other package may use this name.
 pub const BUNDLED_PUBLISHER: &str = "cas";
@@ -137,6 +139,11 @@ impl PluginRegistry {
         &self.options.runtime.options().guard
     }
 
+    /// Returns the permissions of cas itself, which only a policy limits.
+    pub fn host_permissions(&self) -> Permissions {
+        Permissions::new(self.guard().clone(), Subject::Host, Vec::new())
+    }
+
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
     }
@@ -147,6 +154,9 @@ impl PluginRegistry {
     }
 
     fn switch(&self, name: &str, enabled: bool) -> Result<(), Error> {
+        if !enabled {
+            self.check_optional(name, "disable")?;
+        }
         self.record(name, if enabled { Event::Enable } else { Event::Disable })?;
         let is_opt_in = |it: &Arc<Bundle>| it.manifest.opt_in && it.manifest.name.as_str() == name;
         self.options.switches.set(name, enabled, self.options.bundles.iter().any(is_opt_in))

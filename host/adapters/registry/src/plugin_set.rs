@@ -19,6 +19,7 @@ use crate::{
     development::dev_name,
     disk::read_bytes,
     index::{Index, Release},
+    revocations::RevokedByIndexes,
 };
 
 pub struct PluginSet {
@@ -27,6 +28,7 @@ pub struct PluginSet {
     pub(crate) policy: Arc<Policy>,
     /// The user's trust store plus the policy's keys, or `None` if the policy has no keys.
     trust: Option<Trust>,
+    pub(crate) revoked: RevokedByIndexes,
     config: PluginsConfig,
     /// The plugins, in order of priority when names clash: bundled, development, installed.
     packages: Vec<Entry>,
@@ -39,7 +41,11 @@ pub struct PluginSet {
 impl PluginRegistry {
     /// Takes a snapshot. It reads the policy, the index and the configuration, but no package.
     pub fn plugin_set(self: &Arc<Self>) -> Result<PluginSet, Error> {
-        let policy = self.guard().policy()?;
+        self.plugin_set_under(self.guard().policy()?)
+    }
+
+    /// Describes the plugins under `policy`. Whether one runs still depends on the policy in force.
+    pub fn plugin_set_under(self: &Arc<Self>, policy: Arc<Policy>) -> Result<PluginSet, Error> {
         let (mut index, config) = (self.index()?, self.options.switches.read()?);
         index.development.retain(|name, _| self.is_in_development(name));
         let trust = policy.keys().next().map(|_| index.trust(&policy));
@@ -50,6 +56,7 @@ impl PluginRegistry {
             index,
             policy,
             trust,
+            revoked: self.revoked_by_indexes()?,
             config,
             packages,
             scripts,
@@ -117,8 +124,11 @@ impl PluginSet {
 
     /// Fails, and logs the denial, if the policy does not allow `package` to run.
     pub(crate) fn admit(&self, package: Package) -> Result<(), Error> {
-        let admitted = self.policy.admit(&Subject::Package(package.into()));
-        admitted.map_err(|denial| self.registry.guard().deny(&self.policy, denial))
+        let subject = Subject::Package(package.into());
+        let admitted = self.policy.admit(&subject);
+        admitted.map_err(|denial| self.registry.guard().deny(&self.policy, denial))?;
+        self.registry.guard().try_out_once(&self.policy, |trial| trial.admit(&subject));
+        Ok(())
     }
 
     /// Checks a package against the policy, ignoring where it came from. Nothing is logged.
@@ -198,19 +208,29 @@ impl PluginSet {
         self.config.disabled.iter().any(|disabled| disabled.eq_ignore_ascii_case(name))
     }
 
-    /// Returns each of a plugin's settings: the user's value, or else the default.
+    /// Returns each of a plugin's settings: the policy's value, or else the user's, or else the default.
+    /// A required plugin takes none from the user.
     pub fn settings(&self, entry: &Entry) -> Result<Map<String, Value>, Error> {
         let (name, none) = (entry.configured_name(), Map::new());
+        let fixed = self.policy.fixed_settings(name);
+        SettingEntry::values(entry.settings(), &fixed).map_err(|why| {
+            Error::usage(
+                Code::Policy,
+                format!("under [plugins.settings.\"{name}\"] in the policy, {why}"),
+            )
+        })?;
         let own = self.config.settings.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
-        SettingEntry::values(entry.settings(), own.map_or(&none, |(_, given)| given)).map_err(
-            |why| {
-                let file = self.registry.options.switches.file();
-                Error::usage(
-                    Code::Config,
-                    format!("{}: under [plugins.\"{name}\"], {why}", file.display()),
-                )
-            },
-        )
+        let mut given =
+            own.filter(|_| !self.policy.manages(name)).map_or(&none, |(_, given)| given).clone();
+        given.retain(|key, _| !fixed.keys().any(|it| it.eq_ignore_ascii_case(key)));
+        given.extend(fixed);
+        SettingEntry::values(entry.settings(), &given).map_err(|why| {
+            let file = self.registry.options.switches.file();
+            Error::usage(
+                Code::Config,
+                format!("{}: under [plugins.\"{name}\"], {why}", file.display()),
+            )
+        })
     }
 
     /// Returns the entries in the order in which they get the names of their commands and tools.
@@ -235,10 +255,15 @@ impl PluginSet {
                 implied.extend(requested.iter().cloned());
                 (implied, None)
             }
-            Origin::Installed(release) => (advance(), release.check_trusted(self.trust()).err()),
+            Origin::Installed(release) => {
+                (advance(), self.revoked.check(release, self.trust(), &self.policy).err())
+            }
             _ => (Rights::default(), None),
         };
-        let granted = requested.keeps(&self.index.granted(&name, implied));
+        let is_required = self.policy.requirement(&name).is_some();
+        let mut held = self.index.granted(&name, implied.clone());
+        held.extend(implied.iter().filter(|_| is_required).cloned());
+        let granted = requested.keeps(&held);
         let package = self.policy.id().and_then(|_| self.package(&origin).ok());
         let denial = package.and_then(|it| self.policy.admit(&Subject::Package(it.into())).err());
         let shadowed = self.index.development.contains_key(&manifest.name)
@@ -247,8 +272,8 @@ impl PluginSet {
             && matches!(origin, Origin::Bundled(_))
             && !self.config.enabled.iter().any(|enabled| enabled.eq_ignore_ascii_case(&name));
         let status = match (denial, distrust) {
-            _ if shadowed => Status::Shadowed,
-            _ if is_off || self.is_disabled(&name) => Status::Disabled,
+            _ if shadowed && !is_required => Status::Shadowed,
+            _ if (is_off || self.is_disabled(&name)) && !is_required => Status::Disabled,
             (Some(denial), _) => Status::Forbidden(denial.to_string()),
             (_, Some(error)) => Status::Revoked(error.message),
             _ => Status::Enabled,
@@ -265,8 +290,13 @@ impl PluginRegistry {
             .concat()
     }
 
-    fn own_files(&self) -> [PathBuf; 3] {
-        [self.index_file(), self.options.switches.file(), self.secrets.file.clone()]
+    fn own_files(&self) -> [PathBuf; 4] {
+        [
+            self.index_file(),
+            self.revoked_file(),
+            self.options.switches.file(),
+            self.secrets.file.clone(),
+        ]
     }
 }
 

@@ -73,7 +73,8 @@ impl PluginSet {
         // A new countersignature counts as an update, although the digest is the same.
         let is_known = found.digest == current.digest
             && found.signers.iter().all(|key| current.signers.contains(key));
-        let is_usable = current.check_trusted(&trust).is_ok();
+        let is_usable =
+            self.registry.revoked_by_indexes()?.check(current, &trust, &self.policy).is_ok();
         if (is_known || withdrawn) && is_usable {
             self.admit(current.package(Some(&trust)))?;
             let remark = offered.err().filter(|_| withdrawn).map(|why| format!("; {why}"));
@@ -111,11 +112,12 @@ impl PluginSet {
     pub async fn rollback(&self, entry: &Entry) -> Result<String, Error> {
         let (Installed { current, previous }, registry) = (self.installed(entry)?, &self.registry);
         let name = &current.manifest.name;
+        registry.check_optional(name.as_str(), "roll back")?;
         let none = || Error::failed(Code::Rollback, format!("{name} has no earlier release"));
         let previous = previous.as_ref().ok_or_else(none)?;
         let (file, trust) = (registry.location(previous), self.trust().only(name.publisher()));
         self.admit(previous.package(Some(&trust)))?;
-        previous.check_trusted(&trust).map_err(|error| Error {
+        self.revoked.check(previous, &trust, &self.policy).map_err(|error| Error {
             message: format!("cannot go back to {}: {}", previous.manifest.version, error.message),
             ..error
         })?;
@@ -147,6 +149,7 @@ impl PluginSet {
     pub async fn remove(&self, entry: &Entry) -> Result<String, Error> {
         let (registry, name, freed_name_hints) =
             (&self.registry, &entry.name, self.freed_name_hints(entry).await);
+        registry.check_optional(name, "remove")?;
         let report = registry.edit(|index| {
             index.grants.remove(name);
             if !entry.is_script() {

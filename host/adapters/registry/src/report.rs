@@ -79,6 +79,11 @@ impl PluginSet {
         let title = format!("{} {} ({origin}, {status})", entry.name, entry.version());
         let mut lines = vec![title, entry.description()];
         lines.extend(entry.status.problem().map(str::to_owned));
+        lines.extend(
+            self.policy
+                .requirement(&entry.name)
+                .map(|rule| format!("required by {}", rule.place())),
+        );
         if let Some(release) = entry.release() {
             lines.push(format!("from {}", release.source));
             lines.push(format!("digest {}", release.digest));
@@ -120,13 +125,14 @@ impl PluginSet {
             "commands": entry.commands(),
             "hooks": self.hook_times(entry),
             "settings": self.settings(entry).ok(),
+            "required": self.is_required(entry),
             "enabled": entry.is_enabled(),
             "status": entry.status.name(),
             "problem": entry.status.problem(),
             "requested": entry.requested,
             "granted": entry.granted,
             "source": release.map(|release| &release.source),
-            "digest": release.map(|release| release.digest),
+            "digest": entry.digest(),
             "signatures": signatures.collect::<Vec<_>>(),
             "previous": self.previous(entry),
         })

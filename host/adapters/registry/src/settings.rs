@@ -25,6 +25,12 @@ impl PluginRegistry {
         key: &str,
         text: Option<String>,
     ) -> Result<String, Error> {
+        self.check_optional(entry.configured_name(), "change the settings of")?;
+        let fixed = self.guard().policy()?.fixed_settings(entry.configured_name());
+        if fixed.keys().any(|it| it.eq_ignore_ascii_case(key)) {
+            let why = format!("the policy has fixed `{key}` for {}", entry.name);
+            return Err(Error::refused(Code::Denied, why));
+        }
         // A key that the plugin no longer has can still be removed.
         let setting = entry.setting(key);
         let checked = |text| {

@@ -5,6 +5,7 @@ mod git;
 mod https;
 mod location;
 mod oci;
+mod policy;
 
 use std::{
     fmt,
@@ -18,6 +19,7 @@ use cas_runtime::{USER_AGENT, root_cause};
 use cas_signing::{MAX_PACKAGE_BYTES, Statements};
 use futures_util::{Stream, StreamExt};
 pub use git::Import;
+pub use https::http_client;
 use url::Url;
 
 use crate::{PluginRegistry, disk, index::real_source};
@@ -99,8 +101,10 @@ impl Source {
 
     pub(crate) fn admit(&self, registry: &PluginRegistry) -> Result<(), Error> {
         let policy = registry.guard().policy()?;
-        let admitted = policy.admit_source(&real_source(&self.to_string()));
-        admitted.map_err(|denial| registry.guard().deny(&policy, denial))
+        let source = real_source(&self.to_string());
+        policy.admit_source(&source).map_err(|denial| registry.guard().deny(&policy, denial))?;
+        registry.guard().try_out_once(&policy, |trial| trial.admit_source(&source));
+        Ok(())
     }
 
     pub(crate) async fn fetch(&self, registry: &PluginRegistry) -> Result<Fetched, Error> {
@@ -195,9 +199,14 @@ pub async fn download_file(
     url: &url::Url,
     limit: usize,
 ) -> Result<Vec<u8>, Error> {
-    let (origin, host) = (&url.origin().ascii_serialization(), cas_policy::Subject::Host);
-    let permissions = cas_policy::Permissions::new(registry.guard().clone(), host, Vec::new());
-    permissions.current()?.check(&cas_policy::Effect::Http { origin, is_endpoint: false })?;
+    let origin = &url.origin().ascii_serialization();
+    registry
+        .host_permissions()
+        .current()?
+        .check(&cas_policy::Effect::Http { origin, is_endpoint: false })?;
+    if url.scheme() != "https" {
+        return Err(unreachable(url, "it is not an https:// address"));
+    }
     https::get(registry, url, limit)
         .await?
         .map_err(|status| unreachable(url, format!("it has answered {status}")))
@@ -207,7 +216,7 @@ pub async fn download_file(
 fn record(guard: &PolicyStore, method: &str, origin: &str, bytes: usize) -> Result<(), Error> {
     let (secret, proxy, contents) = Default::default();
     let event = Event::Request { origin, method, bytes, secret, proxy, contents };
-    guard.record(&*guard.policy()?, "cas", event)
+    guard.record(&*guard.last_policy()?, "cas", event)
 }
 
 fn unreachable(what: &dyn fmt::Display, why: impl fmt::Display) -> Error {

@@ -3,7 +3,10 @@
 
 automod::dir!("src/capabilities");
 
-use std::time::{Duration, Instant};
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use cas_api::{Code, Error, ErrorKind};
 use cas_policy::{Effect, audit::Event};
@@ -60,6 +63,14 @@ impl Call {
             self.usage.used.insert(right);
         }
         Ok(())
+    }
+
+    fn log_read(&self, real: &Path) -> Result<(), Error> {
+        // Plugins look for many files that are not there.
+        if !real.exists() {
+            return Ok(());
+        }
+        self.with_permissions(|current| current.record(Event::Read { path: real }))
     }
 
     fn in_command(&self) -> Result<&cas_ports::Sink<HostRequest>, Error> {

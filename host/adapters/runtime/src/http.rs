@@ -80,10 +80,10 @@ impl WasiHttpHooks for Call {
             self.with_permissions(|current| self.check_origin(current, &url)).map_err(denied)?;
             Ok(url)
         });
-        Box::new(async move {
+        Box::new(cas_ports::work::inherit(async move {
             let response = call.exchange(url?, request).await?;
             Ok((response, Box::new(async { Ok(()) }) as Io))
-        })
+        }))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{pin::Pin, sync::Arc, time::Duration};
 
 use cas_api::{Code, Error};
-use cas_policy::{Layer, Permissions, Rule, Subject};
+use cas_policy::{Layer, Permissions, RevocationCheck, Rule, Subject};
 use cas_ports::{Footprint, HostLink, HostRequest, Uses};
 use cas_signing::{Lifetime, Manifest, Right, Rights};
 use parking_lot::Mutex;
@@ -25,6 +25,8 @@ use crate::{
     stdio::Log,
 };
 
+const WITHDRAWAL_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
 pub(crate) type Work<'a, T> = Pin<Box<dyn Future<Output = wasmtime::Result<T>> + Send + 'a>>;
 
 /// The identity, rights and secrets that a plugin's code runs with.
@@ -43,13 +45,25 @@ pub struct Terms {
     pub settings: Result<Arc<str>, Error>,
     /// Receives each line that the plugin logs.
     pub listener: Option<Listener>,
+    /// It is `None` for code that no publisher or index can revoke.
+    pub revocation_check: Option<RevocationCheck>,
 }
 
 impl Terms {
     pub fn new(subject: Subject, limits: Vec<Layer>) -> Self {
-        let (secrets, script, passed_on, lifetime, listener) = Default::default();
+        let (secrets, script, passed_on, lifetime, listener, revocation_check) = Default::default();
         let settings = Ok("{}".into());
-        Self { subject, limits, secrets, script, passed_on, lifetime, settings, listener }
+        Self {
+            subject,
+            limits,
+            secrets,
+            script,
+            passed_on,
+            lifetime,
+            settings,
+            listener,
+            revocation_check,
+        }
     }
 }
 
@@ -84,8 +98,17 @@ impl PartialEq for Plugin {
 
 impl Plugin {
     pub fn new(code: PluginCode, terms: Terms) -> Self {
-        let Terms { subject, limits, secrets, script, passed_on, lifetime, settings, listener } =
-            terms;
+        let Terms {
+            subject,
+            limits,
+            secrets,
+            script,
+            passed_on,
+            lifetime,
+            settings,
+            listener,
+            revocation_check,
+        } = terms;
         let manifest = match script {
             Some(_) => format!("the manifest of {}", code.manifest().name),
             None => "its manifest".into(),
@@ -109,8 +132,9 @@ impl Plugin {
                 .all(|it| it.rights.iter().any(is_for_the_project)),
         };
         let layers = [request].into_iter().chain(limits).collect();
-        let permissions =
-            Permissions::new(code.runtime().options.guard.clone(), subject, layers).into();
+        let permissions = Permissions::new(code.runtime().options.guard.clone(), subject, layers)
+            .revocable(revocation_check)
+            .into();
         let (secrets, idle) = (secrets.into(), Mutex::default());
         Self(Arc::new(Inner {
             code,
@@ -278,7 +302,13 @@ impl Plugin {
         call.heartbeat.beat(Duration::ZERO);
         log.listen(self.listener(&call.scope));
         let _ticking = self.0.code.runtime().wasm()?.ticker.hold();
-        let outcome = supervise(call.limits, call.heartbeat.clone(), running).await;
+        let outcome = tokio::select! {
+            biased;
+            outcome = supervise(call.limits, call.heartbeat.clone(), running) => outcome,
+            reason = withdrawal(&call.permissions), if call.permissions.is_revocable() => {
+                Err(call.denial.get_or_init(|| reason).clone().into())
+            }
+        };
         let stderr_tail = log.finish();
         let denial = || call.denial.get().cloned();
         outcome.map_err(|error| denial().unwrap_or_else(|| self.stopped(&error, stderr_tail)))
@@ -306,6 +336,16 @@ impl Plugin {
         stderr_tail
             .into_iter()
             .fold(error, |error, words| error.hint(format!("It logged: {words}")))
+    }
+}
+
+/// Returns once the plugin may no longer run, so that a long call ends even if it asks for nothing.
+async fn withdrawal(permissions: &Permissions) -> Error {
+    loop {
+        tokio::time::sleep(WITHDRAWAL_CHECK_INTERVAL).await;
+        if let Some(reason) = permissions.withdrawal() {
+            return reason;
+        }
     }
 }
 

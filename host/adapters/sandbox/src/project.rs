@@ -98,7 +98,9 @@ impl OsSandbox {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(|panic| set_up(panic.into()))?
+    tokio::task::spawn_blocking(cas_ports::work::inherit_blocking(work))
+        .await
+        .map_err(|panic| set_up(panic.into()))?
 }
 
 fn spec(

@@ -92,6 +92,26 @@ impl Harmless {
     }
 }
 
+/// Returns a program and its arguments as one would type them. For a shell that is given a command line,
+/// that is the line alone.
+pub fn as_typed(words: &[String]) -> String {
+    let is_shell = |program: &str| {
+        let name = program.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
+        ["sh", "bash", "dash", "zsh", "pwsh", "powershell", "cmd"]
+            .contains(&name.trim_end_matches(".exe"))
+    };
+    match words {
+        [program, options @ .., flag, line]
+            if is_shell(program)
+                && options.iter().all(|it| it.starts_with('-'))
+                && matches!(&*flag.to_lowercase(), "-c" | "-command" | "/c") =>
+        {
+            line.clone()
+        }
+        _ => shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" ")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,10 +4,12 @@
 //! never spans lines, so line numbers do not change.
 
 mod assignments;
+mod command_lines;
 mod private_keys;
 
 use std::{borrow::Cow, collections::HashMap, ops::Range, sync::LazyLock, time::Duration};
 
+pub use command_lines::{mask_command, values_of_secret_variables};
 use redact_secret::{BuiltInRegistry, DefaultPolicy, Finding};
 use similar::{DiffTag, TextDiff};
 

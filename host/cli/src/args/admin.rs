@@ -17,13 +17,48 @@ pub enum PolicyCommand {
         /// The plugin's name, or a .wasm file that is not installed
         plugin: String,
     },
+    /// Check a policy against cases of what it must allow and deny
+    Test {
+        /// The file of cases
+        #[arg(default_value = "policy.test.toml")]
+        cases: PathBuf,
+        /// A policy file to test, in place of those that the cases name. May be repeated
+        #[arg(long, value_name = "FILE")]
+        policy: Vec<PathBuf>,
+    },
+    /// Sign policy files, for machines to fetch
+    Sign {
+        /// The policy files. Each applies as a layer of its own
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        /// The private key, from `cas plugin keygen`
+        #[arg(long)]
+        key: PathBuf,
+        /// The signed file to write
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        /// Make it invalid after this time, such as 30d, even where it can still be fetched
+        #[arg(long, value_name = "TIME")]
+        expires: Option<cas_policy::Period>,
+    },
+    /// Push a signed policy to an OCI registry
+    Publish {
+        /// The file that `cas policy sign` wrote
+        file: PathBuf,
+        /// oci://REGISTRY/REPOSITORY[:TAG]
+        destination: String,
+    },
+    /// Fetch the remote policy and the revocations now, and install the required plugins
+    Refresh,
+    /// Show this machine's policy version, plugins, digests and grants
+    Report,
 }
 
 #[derive(Args)]
 pub struct Audit {
     #[command(subcommand)]
     pub command: Option<AuditCommand>,
-    /// Read the log in this directory, such as a copy of another user's log
+    /// Read the logs in this directory and below it, such as a whole team's
     #[arg(long, value_name = "FOLDER", global = true)]
     pub from: Option<PathBuf>,
     /// Show only this plugin's entries. Use `cas` for the entries of cas itself
@@ -35,6 +70,18 @@ pub struct Audit {
     /// Show only denied actions
     #[arg(long, conflicts_with = "event")]
     pub denied: bool,
+    /// Show only commands: those that ran, and those that were denied or not approved
+    #[arg(long, conflicts_with = "event")]
+    pub commands: bool,
+    /// Show only the entries of projects in this directory, or with this name
+    #[arg(long, value_name = "PROJECT")]
+    pub project: Option<String>,
+    /// Show only the entries of this account or user ID, or of ACCOUNT@HOST
+    #[arg(long, value_name = "NAME")]
+    pub user: Option<String>,
+    /// Show only this day: today, yesterday or a date
+    #[arg(long, value_name = "DAY", conflicts_with_all = ["since", "until"])]
+    pub day: Option<String>,
     /// Show entries from this date or time, or from this long ago, such as 90m or 7d
     #[arg(long, value_name = "WHEN")]
     pub since: Option<String>,

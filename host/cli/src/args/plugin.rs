@@ -286,6 +286,9 @@ pub enum IndexCommand {
         /// The address of the directory, if it is not served beside the index
         #[arg(long, value_name = "URL")]
         base: Option<String>,
+        /// Stop this release, given as its digest or its file, for all who use the index. May be repeated
+        #[arg(long, value_name = "RELEASE")]
+        revoke: Vec<String>,
     },
 }
 

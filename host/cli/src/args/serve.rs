@@ -51,3 +51,14 @@ pub enum ChannelCommand {
         sender: String,
     },
 }
+
+#[derive(Subcommand)]
+pub enum DevicesCommand {
+    /// List the paired devices (default)
+    List,
+    /// Revoke a device's token, and close its connections
+    Revoke {
+        /// The device's ID or name, from `cas devices`
+        device: String,
+    },
+}

@@ -6,6 +6,7 @@ use cas_api::{CleanText, Code, Error, ErrorKind, Kind};
 use cas_policy::{Effect, Subject};
 use cas_ports::{Confinement, ModelChoice, Provider, Sandbox};
 use cas_registry::{PluginSet, Status};
+use cas_sandbox::Remedy;
 use cas_store::Store;
 use clap::ValueEnum;
 use serde_json::json;
@@ -34,6 +35,7 @@ pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitC
             Check::Sandbox => check_sandbox(setup).await,
             Check::Plugins => async { check_plugins(&*plugin_set.clone()?).await }.await,
             Check::Policy => check_policy(setup),
+            Check::Telemetry => check_telemetry(setup).await,
             Check::Store => check_store(setup),
         };
         let (detail, fix) = match &finding {
@@ -120,9 +122,22 @@ async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
 }
 
 async fn check_sandbox(setup: &Setup) -> Finding {
-    match setup.sandbox()?.confinement().await {
+    let sandbox = setup.sandbox()?;
+    let program = cas_os::process::own_program().ok();
+    let is_whole = sandbox.guards_subpaths().await;
+    let remedy = program.filter(|_| !is_whole).and_then(|program| cas_sandbox::remedy(&program));
+    let remedy =
+        remedy.map(|Remedy { cause, fix }| format!("{cause}\nThis command mends that:\n{fix}"));
+    match sandbox.confinement().await {
         Confinement::Enforced { by, gaps } => {
-            Ok([by].into_iter().chain(gaps).collect::<Vec<_>>().join("\n"))
+            let asks = (!is_whole).then(|| "each of the agent's commands asks first".to_owned());
+            Ok([by]
+                .into_iter()
+                .chain(gaps)
+                .chain(asks)
+                .chain(remedy)
+                .collect::<Vec<_>>()
+                .join("\n"))
         }
         Confinement::Unavailable { why } => {
             let policy = setup.registry.guard().policy()?;
@@ -130,7 +145,9 @@ async fn check_sandbox(setup: &Setup) -> Finding {
                 Ok(()) => "cas will ask before each run".into(),
                 Err(rule) => format!("Nothing will run, because of {rule}"),
             };
-            let advice = format!("{outcome}. On Linux, allow user namespaces or enable Landlock.");
+            let remedy =
+                remedy.unwrap_or("On Linux, allow user namespaces or enable Landlock.".into());
+            let advice = format!("{outcome}.\n{remedy}");
             Err(Error::failed(Code::NoSandbox, why).hint(advice))
         }
     }
@@ -144,6 +161,7 @@ async fn check_plugins(plugin_set: &PluginSet) -> Finding {
     // Skip bundled plugins that the administrator has forbidden, since the user cannot fix that.
     let problems = plugin_set.problems().await.into_iter().filter(|(name, _)| !is_forbidden(name));
     let mut problems: Vec<_> = problems.map(|(_, why)| why).collect();
+    plugin_set.check_required()?;
     let (mut loaded, mut disabled) = (0, String::new());
     for entry in plugin_set.entries().await {
         match &entry.status {
@@ -168,7 +186,13 @@ async fn check_plugins(plugin_set: &PluginSet) -> Finding {
 fn check_policy(setup: &Setup) -> Finding {
     let guard = setup.registry.guard();
     let policy = guard.policy()?;
-    let files: Vec<_> = policy.files().iter().map(|file| file.path.display().to_string()).collect();
+    let local = policy
+        .all_files()
+        .filter(|file| !file.is_remote)
+        .map(|file| file.path.display().to_string());
+    let remotes =
+        guard.remotes()?.into_iter().map(|it| super::policy::report::describe(&it.status()));
+    let files: Vec<_> = local.chain(remotes).collect();
     let files = if files.is_empty() { "there is no policy file".into() } else { files.join(", ") };
     if !guard.is_logging(&policy) {
         return Ok(format!("{files}; nothing is logged"));
@@ -179,6 +203,31 @@ fn check_policy(setup: &Setup) -> Finding {
             .hint("Check its owner and mode.")
     })?;
     Ok(format!("{files}; the audit log is {}", log.file().display()))
+}
+
+async fn check_telemetry(setup: &Setup) -> Finding {
+    let needs_policy = |_| Error::failed(Code::Policy, "not checked").hint("Fix the policy first.");
+    setup.registry.guard().last_policy().map_err(needs_policy)?;
+    let Some(exporter) =
+        crate::telemetry::exporter(&setup.registry, &setup.config, &setup.cas_home)?
+    else {
+        return Ok("off".into());
+    };
+    let advice = "cas speaks OTLP over HTTP, usually on port 4318. Audit events are kept until they are sent.";
+    exporter.probe().await.map_err(|error| error.hint(advice))?;
+    let failure = crate::background::Background::of(setup).export_failure();
+    let failure =
+        failure.map(|why| format!("\nThe last export had failed: {why}")).unwrap_or_default();
+    Ok(format!(
+        "{} takes audit events{failure}",
+        exporter.collector.url.origin().ascii_serialization()
+    ))
+}
+
+pub fn print_apparmor_profile() -> Result<(), Error> {
+    let program = cas_os::process::own_program().map_err(|cause| cause.to_string());
+    let profile = program.and_then(|program| cas_sandbox::apparmor_profile(&program));
+    console::print_exact(&profile.map_err(|why| Error::failed(Code::Sandbox, why))?)
 }
 
 /// Checks every page and record, and reads each tab's current text through its chain of deltas.

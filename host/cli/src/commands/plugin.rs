@@ -4,7 +4,7 @@ mod cases;
 mod dev;
 mod import;
 mod indexes;
-mod keys;
+pub(super) mod keys;
 mod manage;
 mod new;
 mod project;
@@ -80,8 +80,10 @@ pub async fn run(
             plugin_set()?.add_index(&source, key.as_deref().map(keys::public).transpose()?).await?
         }
         Index(IndexCommand::Remove { source }) => registry.remove_index(&source)?,
-        Index(IndexCommand::Build { dir, key, out, base }) => {
-            cas_registry::build_index(&dir, &keys::private(&key)?, &out, base.as_deref())?
+        Index(IndexCommand::Build { dir, key, out, base, revoke }) => {
+            let revoked =
+                revoke.iter().map(|release| keys::digest(release)).collect::<Result<_, _>>()?;
+            cas_registry::build_index(&dir, &keys::private(&key)?, &out, base.as_deref(), revoked)?
         }
         Rollback { name } => {
             let plugin_set = plugin_set()?;

@@ -1,138 +1,137 @@
-//! `cas policy`: checks policy files, and explains what they allow a plugin.
+//! `cas policy`: checks, signs, publishes and refreshes policies.
 
-use std::path::Path;
+mod cases;
+mod explain;
+pub mod report;
 
-use cas_api::Error;
-use cas_policy::{Effect, File, Limit, Rule, Standing, Subject};
-use cas_registry::{PluginSet, Row};
-use cas_signing::Right;
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use cas_api::{Code, Error};
+use cas_policy::{File, MAX_SIGNED_BYTES, Period, Policy, Standing};
+use cas_registry::{read_text, write_over};
+use cas_signing::{PolicyBundle, PolicyText};
+use jiff::Timestamp;
 use serde_json::json;
 
-use crate::{args::admin::PolicyCommand, console, wiring::Setup};
+use super::plugin::keys;
+use crate::{
+    args::admin::PolicyCommand, background::Background, config::Config, console, wiring::Setup,
+};
 
-pub async fn run(setup: &Setup, command: PolicyCommand, json: bool) -> Result<(), Error> {
+pub async fn run(setup: &Setup, command: PolicyCommand, json: bool) -> Result<ExitCode, Error> {
     match command {
-        PolicyCommand::Check { file } => check(setup, file.as_deref(), json),
-        PolicyCommand::Explain { plugin } => explain(setup, &plugin, json).await,
+        PolicyCommand::Check { file } => check(setup, file, json)?,
+        PolicyCommand::Explain { plugin } => explain::explain(setup, &plugin, json).await?,
+        PolicyCommand::Test { cases, policy } => return cases::run(setup, &cases, policy, json),
+        PolicyCommand::Sign { files, key, out, expires } => {
+            sign(setup, &files, (&key, &out), expires, json)?
+        }
+        PolicyCommand::Publish { file, destination } => {
+            let text = read_text(&file, MAX_SIGNED_BYTES)?;
+            let unfit = |why| Error::usage(Code::Policy, format!("{}: {why}", file.display()));
+            let version = PolicyBundle::verify(&text, |_| true).map_err(unfit)?.signed;
+            let place = setup.registry.publish_policy(&text, &destination).await?;
+            console::report(
+                &format!("published {place}"),
+                json!({ "url": place, "version": version }),
+                json,
+            )?
+        }
+        PolicyCommand::Refresh => return refresh(setup, json).await,
+        PolicyCommand::Report => report::run(setup, json).await?,
     }
+    Ok(ExitCode::SUCCESS)
 }
 
-fn check(setup: &Setup, draft: Option<&Path>, json: bool) -> Result<(), Error> {
-    let guard = setup.registry.guard();
-    if let Some(path) = draft {
-        return report(setup, &[guard.sources().draft(path)?], None, json);
-    }
-    let policy = guard.policy()?;
-    report(setup, policy.files(), policy.id(), json)
+/// Reads files as if they were installed as system files.
+fn drafts(setup: &Setup, paths: &[PathBuf]) -> Result<Vec<File>, Error> {
+    let sources = setup.registry.guard().sources();
+    let files = paths.iter().map(|path| sources.draft(path)).collect::<Result<Vec<_>, _>>()?;
+    Config::check_defaults(files.iter()).map(|()| files)
 }
 
-fn report(setup: &Setup, files: &[File], id: Option<&str>, json: bool) -> Result<(), Error> {
-    let bundled: Vec<_> = setup.registry.bundles().iter().map(|it| &*it.manifest).collect();
+fn remarks(setup: &Setup, file: &File) -> Vec<String> {
+    file.remarks(&Vec::from_iter(setup.registry.bundles().iter().map(|it| &*it.manifest)))
+}
+
+fn check(setup: &Setup, draft: Option<PathBuf>, json: bool) -> Result<(), Error> {
+    let policy = match &draft {
+        Some(path) => Policy::partial(drafts(setup, std::slice::from_ref(path))?)?.into(),
+        None => setup.registry.guard().policy()?,
+    };
+    let (files, id) = (Vec::from_iter(policy.all_files()), policy.id().filter(|_| draft.is_none()));
     if json {
-        let object = |file: &File| {
+        let object = |file: &&File| {
             let system = file.standing == Standing::System;
-            json!({ "file": file.path.to_string_lossy(), "system": system, "remarks": file.remarks(&bundled) })
+            json!({ "file": file.path.to_string_lossy(), "system": system, "remarks": remarks(setup, file) })
         };
-        let files = Vec::from_iter(files.iter().map(object));
-        return console::print_json(&json!({ "id": id, "files": files }));
+        return console::print_json(
+            &json!({ "id": id, "files": Vec::from_iter(files.iter().map(object)) }),
+        );
     }
     let mut text = String::from(if files.is_empty() { "there is no policy file\n" } else { "" });
     for file in files {
         text += &format!("ok  {}\n", file.path.display());
-        text.extend(file.remarks(&bundled).iter().map(|remark| format!("    note: {remark}\n")));
+        text.extend(remarks(setup, file).iter().map(|remark| format!("    note: {remark}\n")));
     }
     text.extend(id.map(|id| format!("the audit log calls this policy {id}\n")));
     console::print_visible(&text)
 }
 
-async fn explain(setup: &Setup, name: &str, json: bool) -> Result<(), Error> {
-    let plugin_set = setup.registry.plugin_set()?;
-    let offered = name.ends_with(".wasm").then(|| plugin_set.preview(name.as_ref())).transpose()?;
-    let entry = match &offered {
-        Some(entry) => entry,
-        None => plugin_set.find(name).await?,
+fn sign(
+    setup: &Setup,
+    paths: &[PathBuf],
+    (key, out): (&Path, &Path),
+    expires: Option<Period>,
+    json: bool,
+) -> Result<(), Error> {
+    let (files, now) = (drafts(setup, paths)?, Timestamp::now());
+    let is_out = |path: &Path| {
+        out.canonicalize().is_ok_and(|out| path.canonicalize().is_ok_and(|it| it == out))
     };
-    let providers =
-        setup.providers(&plugin_set).into_iter().filter(|(it, _)| it.name == entry.name);
-    let address = |(_, it): (_, crate::providers::Settings)| {
-        Some((it.entry.name.clone(), it.url().ok()?.origin().ascii_serialization()))
-    };
-    let rows = plugin_set.rows(entry, &providers.filter_map(address).collect::<Vec<_>>())?;
-    let limits = limits(&plugin_set, &plugin_set.subject(entry)?, entry.requested.iter());
+    if paths.iter().any(|path| is_out(path)) || is_out(key) {
+        return Err(Error::usage(Code::Usage, format!("--out would overwrite {}", out.display())));
+    }
+    let mut texts = Vec::new();
+    for file in &files {
+        file.check_signable()?;
+        remarks(setup, file)
+            .iter()
+            .for_each(|it| console::note(&format!("{}: {it}", file.path.display())));
+        let name = file.path.file_name().unwrap_or_default().to_string_lossy().into();
+        texts.push(PolicyText { name, text: file.text().into() });
+    }
+    Policy::partial(files)?;
+    let expires = expires.map(|Period(time)| format!("{:.0}", now + time));
+    let bundle =
+        PolicyBundle { signed: format!("{now:.3}"), expires: expires.clone(), files: texts };
+    let version = bundle.signed.clone();
+    let signed =
+        bundle.sign(&keys::private(key)?).map_err(|cause| Error::failed(Code::Bug, cause))?;
+    let limit = cas_os::files::size(MAX_SIGNED_BYTES);
+    Code::TooLarge
+        .require(signed.len() <= MAX_SIGNED_BYTES, format!("a signed policy is at most {limit}"))?;
+    write_over(out, signed.as_bytes())?;
+    let facts = json!({ "file": out.to_string_lossy(), "version": version, "expires": expires });
+    console::report(&format!("wrote {}, version {version}", out.display()), facts, json)
+}
+
+async fn refresh(setup: &Setup, json: bool) -> Result<ExitCode, Error> {
+    let outcomes = Background::of(setup).refresh().await?;
+    let reports = Vec::from_iter(outcomes.iter().filter_map(|it| it.as_ref().ok()));
+    let errors = Vec::from_iter(outcomes.iter().filter_map(|it| it.as_ref().err()));
     if json {
-        let limits =
-            limits.iter().map(|(key, value, by)| json!({ "limit": key, "value": value, "by": by }));
-        return console::print_json(&json!({
-            "plugin": entry.name,
-            "status": entry.status.name(),
-            "problem": entry.status.problem(),
-            "rights": rows,
-            "limits": limits.collect::<Vec<_>>(),
-        }));
+        let remotes =
+            Vec::from_iter(setup.registry.guard().remotes()?.iter().map(|it| it.status()));
+        console::print_json(&json!({ "remotes": remotes, "reports": reports, "errors": errors }))?;
+    } else if outcomes.is_empty() {
+        console::print_visible("there is no remote policy, and nothing new has been revoked\n")?;
+    } else {
+        console::print_table(reports.into_iter().map(|report| [report.clone()]))?;
     }
-
-    let state = entry.status.problem().unwrap_or(entry.status.name());
-    console::print_visible(&format!("{} {}: {state}\n\n", entry.name, entry.version()))?;
-    // Rules are too long for a table cell, so they become numbered footnotes.
-    let mut rules: Vec<&Rule> = Vec::new();
-    for left in rows.iter().filter_map(|row| row.ceiling.as_ref()) {
-        rules.extend((!rules.contains(&&left.rule)).then_some(&left.rule));
-    }
-    let head = ["right", "requested", "granted", "ceiling", "effective"].map(String::from);
-    console::print_table([head].into_iter().chain(rows.iter().map(|row| cells(row, &rules))))?;
-    let mut notes: String =
-        rules.iter().zip(1..).map(|(rule, at)| format!("[{at}] {rule}\n")).collect();
-    notes.extend(limits.iter().map(|(key, value, rule)| format!("{key}: {value}, by {rule}\n")));
-    let gap = if notes.is_empty() { "" } else { "\n" };
-    console::print_visible(&format!("{gap}{notes}"))
-}
-
-fn cells(row: &Row, rules: &[&Rule]) -> [String; 5] {
-    let extent = |parts: &[String]| match parts {
-        [] => "no".to_owned(),
-        [whole] if *whole == row.right => "yes".into(),
-        _ => Vec::from_iter(parts.iter().map(|it| it.split_once(':').map_or(&**it, |it| it.1)))
-            .join(" "),
-    };
-    let ceiling = row.ceiling.as_ref().map_or("yes".into(), |left| {
-        let number = rules.iter().position(|rule| **rule == left.rule).unwrap_or(0) + 1;
-        let extent = if left.leaves.is_empty() { "no" } else { "part" };
-        format!("{extent} [{number}]")
-    });
-    let requested = if row.requested { "yes" } else { "no" };
-    let granted = extent(&Vec::from_iter(row.granted.iter().map(Right::to_string)));
-    let right = row.right.trim_end_matches('@');
-    [right.into(), requested.into(), granted, ceiling, extent(&row.effective)]
-}
-
-/// Returns the policy's limits on a plugin other than its rights, each as key, value and rule.
-fn limits<'r>(
-    plugin_set: &PluginSet,
-    subject: &Subject,
-    requested: impl Iterator<Item = &'r Right>,
-) -> Vec<(&'static str, serde_json::Value, Rule)> {
-    let (mut runs, mut provides, policy) = (false, false, plugin_set.policy());
-    for right in requested {
-        runs |= matches!(right, Right::Exec(_));
-        provides |= matches!(right, Right::Provider(_));
-    }
-    let bears = |limit: &Limit| match limit {
-        Limit::MemoryMib | Limit::CpuSeconds => true,
-        Limit::RunSeconds | Limit::RunMemoryMib => runs,
-        Limit::InputTokens | Limit::OutputTokens => provides,
-        Limit::Tokens | Limit::StateBytes => false,
-    };
-    let cap = |limit: Limit| {
-        policy.cap(subject, limit).map(|cap| (limit.key(), cap.amount.into(), cap.rule))
-    };
-    let mut limits: Vec<_> = Limit::ALL.into_iter().filter(bears).filter_map(cap).collect();
-    for (key, effect) in
-        [("run-network", Effect::Network), ("runs with no sandbox", Effect::Unconfined)]
-    {
-        let rule = policy.check(subject, &effect).err().filter(|_| runs);
-        limits.extend(rule.map(|rule| (key, false.into(), rule)));
-    }
-    let models = policy.models().filter(|_| provides);
-    limits.extend(models.map(|(names, rule)| ("models", names.into(), rule)));
-    limits
+    errors.iter().for_each(|error| console::note(&format!("cas: {error}")));
+    Ok(errors.into_iter().map(crate::status_of).max().unwrap_or(0).into())
 }

@@ -8,8 +8,8 @@ use std::{
 
 use cas_api::{Autonomy, Error};
 use cas_mcp::Mcp;
-use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
-use cas_ports::{AgentPolicy, AgentSettings, Shell, SpendingCaps};
+use cas_policy::{Effect, Permissions, PolicyStore, Rule, audit::Event, disk::resolve};
+use cas_ports::{AgentPolicy, AgentSettings, Price, Shell, SpendingCaps};
 use cas_registry::{PluginSet, ServerLogin};
 use cas_text::commands::Harmless;
 
@@ -19,11 +19,11 @@ const USUAL_COMMAND_TIME: Duration = Duration::from_secs(120);
 
 impl Setup {
     pub fn host_permissions(&self) -> Permissions {
-        Permissions::new(self.registry.guard().clone(), Subject::Host, Vec::new())
+        self.registry.host_permissions()
     }
 
     pub fn agent_policy(&self) -> CheckedAgentPolicy {
-        CheckedAgentPolicy(self.host_permissions())
+        CheckedAgentPolicy(self.host_permissions(), self.registry.guard().clone())
     }
 
     pub(super) fn settings(&self) -> AgentSettings {
@@ -89,11 +89,13 @@ impl Setup {
     pub(super) fn connector(&self, plugin_set: &Arc<PluginSet>) -> Result<Mcp, Error> {
         let (registry, for_logins, plugins) =
             (self.registry.clone(), self.registry.clone(), plugin_set.clone());
+        let owners = plugin_set.clone();
         let inherits = self.config.mcp.values().any(|it| !it.variables.is_empty());
         let secret_names = if inherits { plugin_set.secret_names() } else { Default::default() };
         Ok(Mcp {
             configured: self.config.mcp.clone(),
             of_plugins: Arc::new(move |root| plugins.servers(root)),
+            check_owner: Arc::new(move |server| owners.check_owner(server)),
             runtime: self.registry.runtime().clone(),
             permissions: Arc::new(self.host_permissions()),
             sandbox: Arc::new(self.sandbox()?),
@@ -107,7 +109,7 @@ impl Setup {
     }
 }
 
-pub struct CheckedAgentPolicy(Permissions);
+pub struct CheckedAgentPolicy(Permissions, Arc<PolicyStore>);
 
 impl AgentPolicy for CheckedAgentPolicy {
     fn autonomy(&self, wanted: Autonomy, is_asked_for: bool) -> Result<Autonomy, Error> {
@@ -132,6 +134,28 @@ impl AgentPolicy for CheckedAgentPolicy {
 
     fn log_approval(&self, tool: &str, domain: &str, answer: &str) -> Result<(), Error> {
         self.0.current()?.record(Event::Approval { tool, domain, answer })
+    }
+
+    fn log_hook_denial(&self, tool: &str, plugin: &str) {
+        let rule = Rule::new("a hook", plugin);
+        drop(self.0.current().map(|current| current.deny_effect(&Effect::Tool(tool), rule)));
+    }
+
+    fn price(&self, model: &str) -> Option<Price> {
+        self.1.last_policy().ok()?.price(model)
+    }
+
+    fn check_spending(
+        &self,
+        model: &str,
+        turn_usd: f64,
+        session_usd: &dyn Fn() -> Result<f64, Error>,
+    ) -> Result<(), Error> {
+        self.1.check_spending(model, turn_usd, session_usd)
+    }
+
+    fn count_spending(&self, usd: f64) -> Result<(), Error> {
+        self.1.count_spending(usd).map(drop)
     }
 
     fn admit_share(&self, tab: &str, expires: u64) -> Result<(), Error> {

@@ -124,7 +124,10 @@ impl Setup {
 fn steers(name: &str) -> bool {
     let upper = name.to_uppercase();
     (name.starts_with("CAS_") && !matches!(name, "CAS_HOME" | "CAS_TOKEN"))
-        || matches!(&*upper, "HOME" | "HTTP_PROXY" | "HTTPS_PROXY" | "ALL_PROXY")
+        || matches!(
+            &*upper,
+            "OTEL_EXPORTER_OTLP_ENDPOINT" | "HOME" | "HTTP_PROXY" | "HTTPS_PROXY" | "ALL_PROXY"
+        )
 }
 
 /// Hashes a variable's value. Paths are made absolute, as each process has its own directory.

@@ -147,7 +147,7 @@ impl ConfiguredChannels {
         if self.plugin_set.as_ref().is_none_or(|old| !Arc::ptr_eq(old, &plugin_set))
             || self.awaited.iter().any(|folder| folder.is_dir())
         {
-            let channels = Config::load(&self.config_file)?.channels;
+            let channels = Config::load(&self.config_file, plugin_set.registry().guard())?.channels;
             let folders = channels.values().filter_map(|it| directory(it, &self.user_home));
             self.awaited = folders.filter(|folder| !folder.is_dir()).collect();
             let line = |(name, config): (&String, &ChannelConfig)| {

@@ -177,6 +177,13 @@ impl Toolset {
         let ellipsis = if title.chars().count() > TITLE_CHARS { "…" } else { "" };
         format!("{title:.TITLE_CHARS$}{ellipsis}")
     }
+
+    /// Returns the command line in a call's arguments, if its tool takes one.
+    pub fn command(&self, call: &ToolCall) -> Option<String> {
+        let key = &self.0.get(&call.name)?.offered.arguments.command;
+        // A file's whole text may be in the arguments, so parse them only if they can have the key.
+        call.arguments.contains(key).then(|| Some(fields(call).get(key)?.as_str()?.to_owned()))?
+    }
 }
 
 /// Fills a plugin's words for a call with the call's arguments.

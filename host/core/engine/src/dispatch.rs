@@ -31,6 +31,7 @@ use crate::{
     model::{choice, providers},
     nested::Nested,
     plugins::complete::complete,
+    trace,
     turn::{OpenSession, Turn},
 };
 
@@ -232,8 +233,10 @@ impl Dispatcher {
             }
             (action, Ok(open)) => {
                 let (is_lookup, services) = (action.is_lookup(), (self.source)());
-                let work =
-                    tokio::spawn(async move { actions::perform(services, &open, action).await });
+                let context = trace::context(&open.session);
+                let work = tokio::spawn(
+                    context.scope(async move { actions::perform(services, &open, action).await }),
+                );
                 let end =
                     async move { reply.end(work.await.unwrap_or_else(|panic| Err(bug(panic)))) };
                 if is_lookup { drop(tokio::spawn(end)) } else { end.await }
@@ -272,7 +275,10 @@ impl Dispatcher {
             if turn.is_err() && has_waited {
                 session.write(move |tx| Ok(tx.store.hold_waiting(&tx.session.id, id)?)).await?;
             }
-            message::handle(turn?, has_waited).await
+            let turn = turn?;
+            trace::OpenSpan::start(&turn)
+                .of_agent("cas", Box::pin(message::handle(turn, has_waited)))
+                .await
         });
         self.running = Some(Running { id, open, reply, cancel, task });
     }

@@ -20,6 +20,7 @@ mod plugins;
 mod pool;
 mod record;
 mod routing;
+mod trace;
 mod turn;
 mod workbench;
 mod worker;

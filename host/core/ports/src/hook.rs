@@ -27,6 +27,8 @@ pub struct Hook {
     /// Whether the policy, a revocation or a missing grant keeps it from running. Calling it then
     /// fails with the reason.
     pub is_blocked: bool,
+    /// Whether a policy requires its plugin. Nothing then goes on without its verdict.
+    pub is_required: bool,
     /// The plugin, from its first call on.
     pub handler: OnceLock<Arc<dyn Handler>>,
 }

@@ -18,7 +18,9 @@ mod project_settings;
 mod provider;
 mod run;
 mod services;
+mod telemetry;
 mod tool;
+pub mod work;
 
 pub use advisor::*;
 pub use catalog::*;
@@ -34,6 +36,7 @@ pub use project_settings::*;
 pub use provider::*;
 pub use run::*;
 pub use services::*;
+pub use telemetry::*;
 pub use tool::*;
 
 /// The channel to which a call streams its events.

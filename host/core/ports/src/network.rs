@@ -50,13 +50,13 @@ pub async fn relay(
         let permit = limit.clone().acquire_owned().await;
         while open.try_join_next().is_some() {}
         let (route, ready) = (route.clone(), first.take());
-        open.spawn(async move {
+        open.spawn(crate::work::inherit(async move {
             let _permit = permit;
             let mut server = if let Some(ready) = ready { ready } else { route.connect().await? };
             client.set_nodelay(true)?;
             copy_bidirectional_with_sizes(&mut client, &mut server, BUFFER_BYTES, BUFFER_BYTES)
                 .await
-        });
+        }));
     }
 }
 

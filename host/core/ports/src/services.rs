@@ -6,7 +6,7 @@ use cas_api::{Autonomy, Error};
 
 use crate::{
     Advisor, AgentPolicy, Catalog, Connector, Intents, Language, ModelSource, Phrases,
-    ProjectSettingsReader, Providers, Runners, Sandbox, Shell, Source,
+    ProjectSettingsReader, Providers, Runners, Sandbox, Shell, Source, Telemetry,
 };
 
 /// The plugins, the sandbox, the policy and the settings, as they were at one moment.
@@ -23,6 +23,8 @@ pub struct Services {
     pub phrases: Arc<Phrases>,
     pub connector: Arc<dyn Connector>,
     pub policy: Arc<dyn AgentPolicy>,
+    /// It is `None` unless a collector is configured.
+    pub telemetry: Option<Arc<dyn Telemetry>>,
     pub shell: Arc<Shell>,
     pub settings: AgentSettings,
     pub project_settings: ProjectSettingsReader,

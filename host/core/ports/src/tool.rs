@@ -214,6 +214,11 @@ pub trait Toolbox: Send + Sync {
         None
     }
 
+    /// Whether it is a server whose plugin has been revoked or forbidden since it was connected.
+    fn is_withdrawn(&self) -> bool {
+        false
+    }
+
     /// Disconnects from the server, if there is one.
     async fn close(&self) {}
 
@@ -397,6 +402,24 @@ pub trait AgentPolicy: Send + Sync {
     fn admit(&self, tool: &str, place: &str) -> Result<(), Error>;
 
     fn log_approval(&self, tool: &str, domain: &str, answer: &str) -> Result<(), Error>;
+
+    /// Logs that a hook of `plugin` has denied a call of `tool`.
+    fn log_hook_denial(&self, tool: &str, plugin: &str);
+
+    /// Returns the price that the policy gives a model, which outranks every other.
+    fn price(&self, model: &str) -> Option<crate::Price>;
+
+    /// Fails if one of the policy's spending limits has been reached, or could not be kept for this model.
+    /// The turn's and the session's cost so far are in dollars.
+    fn check_spending(
+        &self,
+        model: &str,
+        turn_usd: f64,
+        session_usd: &dyn Fn() -> Result<f64, Error>,
+    ) -> Result<(), Error>;
+
+    /// Counts dollars against the policy's limit for the day.
+    fn count_spending(&self, usd: f64) -> Result<(), Error>;
 
     /// Checks a share link to a tab against the policy, and logs it.
     fn admit_share(&self, tab: &str, expires: u64) -> Result<(), Error>;

@@ -5,7 +5,7 @@ use cas_api::{Code, Error};
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(bug)?
+    tokio::task::spawn_blocking(cas_ports::work::inherit_blocking(work)).await.map_err(bug)?
 }
 
 /// Turns a panic in a task into an error.

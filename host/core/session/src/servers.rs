@@ -102,6 +102,13 @@ impl Servers {
         has_changed
     }
 
+    /// Stops the servers of plugins that have been revoked or forbidden.
+    pub async fn close_withdrawn(&self) {
+        let gone =
+            Vec::from_iter(self.connected.lock().extract_if(.., |_, it| it.2.is_withdrawn()));
+        join_all(gone.iter().map(|(_, (.., toolbox))| toolbox.close())).await;
+    }
+
     pub async fn disconnect(&self) {
         let all = std::mem::take(&mut *self.connected.lock());
         join_all(all.values().map(|(.., toolbox)| toolbox.close())).await;

@@ -1,6 +1,7 @@
 //! Serves one client's connection: checks each request, and routes it to a service.
 
 use std::{
+    collections::BTreeSet,
     convert::Infallible,
     fmt::Display,
     net::IpAddr,
@@ -26,10 +27,11 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::conn::auto,
 };
+use parking_lot::Mutex;
 use tonic::{Code, Status, body::Body};
 use tower::{Layer, ServiceExt};
 
-use crate::{Backend, process, tcp_access::TcpAccess, web, workbench};
+use crate::{Access, Backend, Device, process, tcp_access::TcpAccess, web, workbench};
 
 const MOST_CALLS: u32 = 128;
 const MOST_HEADER_BYTES: usize = 32 << 10;
@@ -48,6 +50,8 @@ struct Connection {
     backend: Arc<Backend>,
     peer: Peer,
     has_logged_in: AtomicBool,
+    /// The IDs of the paired devices that have used this connection. A proxy may share it among several.
+    devices: Mutex<BTreeSet<String>>,
 }
 
 /// Logs a refusal, then pauses so that a flood or a lack of descriptors cannot fill the log.
@@ -58,7 +62,12 @@ pub async fn refused(cause: &(dyn Display + Sync)) {
 
 pub async fn serve(backend: Arc<Backend>, stream: impl Duplex, peer: Peer) {
     let is_local = matches!(peer, Peer::Local);
-    let connection = Arc::new(Connection { backend, peer, has_logged_in: is_local.into() });
+    let connection = Arc::new(Connection {
+        backend,
+        peer,
+        has_logged_in: is_local.into(),
+        devices: Mutex::default(),
+    });
     let this = connection.clone();
     let service = hyper::service::service_fn(move |request| {
         let this = this.clone();
@@ -74,11 +83,10 @@ pub async fn serve(backend: Arc<Backend>, stream: impl Duplex, peer: Peer) {
         // Do not ping local clients: one that is silent has only been suspended.
         .keep_alive_interval((!is_local).then_some(PING_INTERVAL));
     let mut serving = pin!(builder.serve_connection(TokioIo::new(stream), service));
-    // An event stream makes no more requests that a new policy could deny.
+    // An event stream makes no more requests that a new policy or a revocation could deny.
     let forbidden = async {
         let mut changes = connection.backend.policy_changes.subscribe();
-        while changes.changed().await.is_ok() && connection.backend.allows(connection.listening()) {
-        }
+        while changes.changed().await.is_ok() && connection.is_still_allowed() {}
     };
     let anonymous = async {
         tokio::time::sleep(LOGIN_TIMEOUT).await;
@@ -103,8 +111,19 @@ impl Connection {
         }
     }
 
+    fn is_still_allowed(&self) -> bool {
+        self.backend.allows(self.listening()) && self.has_no_revoked_device()
+    }
+
+    fn has_no_revoked_device(&self) -> bool {
+        let is_paired = |id: &String| {
+            self.backend.devices.list().is_ok_and(|all| all.iter().any(|it| it.id == *id))
+        };
+        self.devices.lock().iter().all(is_paired)
+    }
+
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
-        let (head, body) = request.into_parts();
+        let ((head, body), mut device) = (request.into_parts(), None);
         if let Peer::Tcp(tcp_access, address) = &self.peer {
             let is_page = matches!(head.method, Method::GET | Method::HEAD);
             match tcp_access.check_site(&head) {
@@ -118,16 +137,36 @@ impl Connection {
                 }
                 Ok(()) => {}
             }
-            if let Err(status) = tcp_access.check_token(&head, *address, &self.has_logged_in) {
-                return refusal(&head, status);
+            device = match tcp_access.check_token(
+                &head,
+                *address,
+                &self.has_logged_in,
+                &self.backend.devices,
+            ) {
+                Ok(Some(Device { paired: None, .. }))
+                    if head.uri.path() != "/cas.v1.Backend/Pair" =>
+                {
+                    return refusal(
+                        &head,
+                        Status::unauthenticated("a pairing code is only for `Pair`"),
+                    );
+                }
+                Ok(device) => device,
+                Err(status) => return refusal(&head, status),
+            };
+            // A revocation between the check and this note would otherwise go unnoticed.
+            let is_new =
+                device.as_ref().is_some_and(|it| self.devices.lock().insert(it.id.clone()));
+            if is_new && !self.has_no_revoked_device() {
+                return refusal(&head, Status::unauthenticated("the token has been revoked"));
             }
         }
         if let Err(error) = self.admit(&head) {
             return refusal(&head, status_of(error));
         }
         let service = tower::service_fn(|request| {
-            let this = self.clone();
-            async move { this.call(request).await }
+            let (this, device) = (self.clone(), device.clone());
+            async move { this.call(request, device).await }
         });
         let service = tonic_web::GrpcWebLayer::new().layer(service);
         let Ok(response) = service.oneshot(Request::from_parts(head, body)).await;
@@ -151,7 +190,11 @@ impl Connection {
         }
     }
 
-    async fn call(&self, request: Request<Body>) -> Result<Response<Body>, Infallible> {
+    async fn call(
+        &self,
+        request: Request<Body>,
+        device: Option<Device>,
+    ) -> Result<Response<Body>, Infallible> {
         let (backend, is_local) = (self.backend.clone(), matches!(self.peer, Peer::Local));
         let reflection = || {
             tonic_reflection::server::Builder::configure()
@@ -159,11 +202,16 @@ impl Connection {
         };
         match request.uri().path().split('/').nth(1).unwrap_or_default() {
             "cas.v1.Workbench" => {
-                let service = WorkbenchServer::new(workbench::Service(backend));
+                let service = WorkbenchServer::new(workbench::Service(
+                    backend,
+                    device.map_or(Access::Full, |it| it.access),
+                ));
                 service.max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
             }
             "cas.v1.Backend" => {
-                BackendServer::new(process::Service { backend, is_local }).oneshot(request).await
+                BackendServer::new(process::Service { backend, is_local, device })
+                    .oneshot(request)
+                    .await
             }
             "grpc.reflection.v1.ServerReflection" if let Ok(service) = reflection().build_v1() => {
                 service.oneshot(request).await

@@ -2,6 +2,7 @@
 //! any number of clients follow its events over a local socket or TCP.
 
 mod connection;
+mod devices;
 mod journal;
 mod live;
 mod live_sessions;
@@ -26,6 +27,7 @@ use cas_grpc::{
     pb,
 };
 use cas_policy::{Effect, Exposure, Permissions, audit::Event};
+pub use devices::{Access, Device, Devices};
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -55,6 +57,7 @@ pub struct Backend {
     live_sessions: LiveSessions,
     permissions: Permissions,
     folder: Folder,
+    devices: Devices,
     differing: Differing,
     problems: Problems,
     started: SystemTime,
@@ -64,7 +67,7 @@ pub struct Backend {
     /// Cancelled once shutdown has stored everything.
     stopped: CancellationToken,
     connections: TaskTracker,
-    /// Signals that the policy may have changed.
+    /// Signals that the policy or the paired devices may have changed.
     policy_changes: tokio::sync::watch::Sender<()>,
 }
 
@@ -82,6 +85,7 @@ impl Backend {
         Ok(Arc::new(Self {
             live_sessions: LiveSessions::new(engines, directory),
             permissions,
+            devices: Devices::of(&folder),
             folder,
             differing,
             problems,
@@ -140,7 +144,9 @@ impl Backend {
         let follow_policy = async {
             let mut watch = cas_os::watch::FileWatch::default();
             loop {
-                watch.changed((self.live_sessions.engines.env.watched_files)(), false).await;
+                let mut files = (self.live_sessions.engines.env.watched_files)();
+                files.push(self.devices.0.clone());
+                watch.changed(files, false).await;
                 self.policy_changes.send_replace(());
             }
         };

@@ -4,14 +4,16 @@ use std::{sync::Arc, time::UNIX_EPOCH};
 
 use cas_api::{Code, Error};
 use cas_grpc::{VERSION, Wire, pb, status_of};
-use cas_policy::{Effect, Exposure};
+use cas_policy::{Effect, Exposure, audit::Event};
 use tonic::{Request, Response, Status};
 
-use crate::Backend;
+use crate::{Access, Backend, Device};
 
 pub struct Service {
     pub backend: Arc<Backend>,
     pub is_local: bool,
+    /// The device whose token or pairing code the call has.
+    pub device: Option<Device>,
 }
 
 impl Service {
@@ -51,6 +53,7 @@ impl pb::backend_server::Backend for Service {
             differing: (backend.differing)(variables),
             refusal: refusal.to_wire(),
             autonomy: backend.live_sessions.engines.autonomy().map_or(0, Wire::to_wire),
+            access: self.device.as_ref().map_or(Access::Full, |it| it.access).name().into(),
         }))
     }
 
@@ -60,6 +63,24 @@ impl pb::backend_server::Backend for Service {
     ) -> Result<Response<pb::Listener>, Status> {
         self.require_local()?;
         self.backend.listen(call.into_inner()).map(Response::new).map_err(status_of)
+    }
+
+    async fn pair(
+        &self,
+        call: Request<pb::PairRequest>,
+    ) -> Result<Response<pb::PairedDevice>, Status> {
+        let no_code = || Status::unauthenticated("send the pairing code in place of a token");
+        let Device { id, access, .. } = self.device.as_ref().ok_or_else(no_code)?;
+        let log = |device: &Device| {
+            let event = Event::Device {
+                device: &format!("{id} {}", device.name),
+                access: access.name(),
+                paired: true,
+            };
+            self.backend.permissions.current()?.record(event)
+        };
+        let token = self.backend.devices.pair(id, &call.get_ref().name, log).map_err(status_of)?;
+        Ok(Response::new(pb::PairedDevice { token, access: access.name().into() }))
     }
 
     async fn stop(&self, _: Request<pb::StopRequest>) -> Result<Response<pb::Nothing>, Status> {

@@ -20,6 +20,8 @@ use subtle::ConstantTimeEq;
 use tonic::Status;
 use url::{Host, Url};
 
+use crate::{Device, Devices};
+
 /// After this many different wrong tokens, an address is locked out for the rest of the period.
 const MOST_GUESSES: usize = 10;
 const GUESS_PERIOD: Duration = Duration::from_secs(60);
@@ -105,13 +107,15 @@ impl TcpAccess {
         Ok(())
     }
 
-    /// Checks the bearer token. Others' wrong guesses do not lock out a logged-in connection.
+    /// Checks the bearer token, and returns its device unless it is the user's own token. Others' wrong
+    /// guesses do not lock out a logged-in connection.
     pub fn check_token(
         &self,
         head: &Parts,
         from: IpAddr,
         has_logged_in: &AtomicBool,
-    ) -> Result<(), Status> {
+        devices: &Devices,
+    ) -> Result<Option<Device>, Status> {
         let value =
             head.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let Some((_, given)) = value.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
@@ -119,23 +123,31 @@ impl TcpAccess {
             return Err(Status::unauthenticated("send the token as `authorization: Bearer TOKEN`"));
         };
         // Compare fixed-length hashes, so that timing does not reveal the token's length.
-        let [given, own]: [Hash; 2] =
-            [given.trim(), &self.token].map(|it| Sha256::digest(it).into());
-        let (is_right, from) = (bool::from(given.ct_eq(&own)), rate_limit_key(from));
+        let (token, from) = (given.trim(), rate_limit_key(from));
+        let [given, own]: [Hash; 2] = [token, &self.token].map(|it| Sha256::digest(it).into());
+        let is_own = bool::from(given.ct_eq(&own));
+        let device = if is_own { None } else { devices.find(token).map_err(unreadable)? };
         let mut guesses = self.guesses.lock();
         if !has_logged_in.load(Ordering::Relaxed) && guesses.are_used_up(from, Instant::now()) {
             return Err(Status::resource_exhausted("too many wrong tokens; try again in a minute"));
         }
+        let is_right = is_own || device.is_some();
         // A wrong token logs the connection out, because a proxy shares it among clients.
         has_logged_in.store(is_right, Ordering::Relaxed);
         if is_right {
-            return Ok(());
+            return Ok(device);
         }
         if guesses.note(from, given, Instant::now()) {
             tracing::warn!(event = "wrong-token", %from);
         }
         Err(Status::unauthenticated("the token is wrong"))
     }
+}
+
+/// Logs why the paired devices cannot be read. The caller has not logged in, and is not told.
+fn unreadable(error: Error) -> Status {
+    tracing::error!(event = "devices-unreadable", %error);
+    Status::unavailable("the backend cannot read its list of devices")
 }
 
 impl Guesses {

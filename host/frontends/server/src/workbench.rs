@@ -15,9 +15,9 @@ use cas_grpc::{
 use prost::Message;
 use tonic::{Response, Status, codegen::BoxStream};
 
-use crate::{Backend, live::LiveSession, receipts::Reply};
+use crate::{Access, Backend, live::LiveSession, receipts::Reply};
 
-pub struct Service(pub Arc<Backend>);
+pub struct Service(pub Arc<Backend>, pub Access);
 
 /// Hashes a method's name and its request, whose context the caller has removed.
 fn hash(method: &str, request: &impl Message) -> u64 {
@@ -41,12 +41,25 @@ fn respond<T>(
 }
 
 impl Service {
+    /// Returns a call's context. A limited device sees the sessions' own directories and no other.
+    fn context(&self, given: Option<pb::Context>) -> pb::Context {
+        let context = given.unwrap_or_default();
+        if self.1 == Access::Full {
+            context
+        } else {
+            pb::Context { directory: String::new(), ..context }
+        }
+    }
+
     async fn request(
         &self,
         context: Option<pb::Context>,
         mut action: Action,
     ) -> Result<(Arc<LiveSession>, Request), Error> {
-        let context = context.unwrap_or_default();
+        if !self.1.allows(&action) {
+            return Err(self.1.refusal());
+        }
+        let context = self.context(context);
         let live = self.0.live_sessions.live(&context, false).await?;
         let directory = Some(context.directory).filter(|it| !it.is_empty()).map(PathBuf::from);
         if let Action::OpenFile(path)
@@ -83,7 +96,10 @@ impl Service {
     }
 
     async fn on_open(&self, request: pb::OpenSessionRequest) -> Result<pb::OpenedSession, Error> {
-        let (live_sessions, context) = (&self.0.live_sessions, request.context.unwrap_or_default());
+        let (live_sessions, context) = (&self.0.live_sessions, self.context(request.context));
+        if request.create && self.1 != Access::Full {
+            return Err(self.1.refusal());
+        }
         let live = live_sessions.live(&context, request.create).await?;
         // A live session can outlast its deletion, so check that the session is still stored.
         if !request.create && !context.session.is_empty() && live.load().clients == 0 {
@@ -95,8 +111,7 @@ impl Service {
     }
 
     async fn on_watch(&self, mut request: pb::WatchRequest) -> Result<BoxStream<pb::Event>, Error> {
-        let live =
-            self.0.live_sessions.live(&request.context.take().unwrap_or_default(), false).await?;
+        let live = self.0.live_sessions.live(&self.context(request.context.take()), false).await?;
         let watcher = Some(live.watch(request));
         Ok(Box::pin(futures_util::stream::unfold(watcher, |watcher| async {
             let mut watcher = watcher?;
@@ -114,7 +129,7 @@ impl Service {
     }
 
     async fn on_wait(&self, request: pb::SessionRequest) -> Result<Reply, Error> {
-        let context = request.context.unwrap_or_default();
+        let context = self.context(request.context);
         let live = self.0.live_sessions.live(&context, false).await?;
         live.receipt(RequestId(context.request_id))?.reply().await
     }

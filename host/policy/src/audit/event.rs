@@ -1,4 +1,4 @@
-//! The audit log's events. None holds a secret, and only `contents` can hold the user's text.
+//! The audit log's events. None holds a secret, and only `contents` can hold a prompt.
 
 use std::path::Path;
 
@@ -39,7 +39,17 @@ pub enum Event<'a> {
         name: &'a str,
         change: &'a str,
     },
+    /// A remote policy has a new version, or what was fetched has been refused.
+    Policy {
+        url: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        version: Option<jiff::Timestamp>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        refused: Option<&'a str>,
+    },
     Denial(&'a Denial),
+    /// An action went ahead that a trial policy would have denied.
+    Trial(&'a Denial),
     Command {
         command: &'a str,
     },
@@ -80,14 +90,27 @@ pub enum Event<'a> {
     },
     Run {
         program: &'a str,
+        /// The command line. The entry has it, with its secrets masked.
+        #[serde(skip)]
+        command: &'a str,
         network: bool,
         sandbox: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         contents: Option<&'a [String]>,
     },
+    /// Text is typed into a job, which may be a shell.
+    Input {
+        job: u32,
+        #[serde(skip)]
+        command: &'a str,
+    },
     Ran {
         ending: Ending,
         millis: u64,
+    },
+    Read {
+        #[serde(serialize_with = "lossy")]
+        path: &'a Path,
     },
     Write {
         #[serde(serialize_with = "lossy")]
@@ -107,6 +130,12 @@ pub enum Event<'a> {
         sender: &'a str,
         paired: bool,
     },
+    /// A device was paired with the backend, or its token was revoked.
+    Device {
+        device: &'a str,
+        access: &'a str,
+        paired: bool,
+    },
     /// The head file was missing, so lines before this one may have been cut unnoticed.
     HeadLost,
     /// The first line after a rotation. Lines up to sequence number `dropped` have been deleted.
@@ -116,7 +145,7 @@ pub enum Event<'a> {
 }
 
 impl Event<'_> {
-    pub const NAMES: [&'static str; 24] = [
+    pub const NAMES: [&'static str; 29] = [
         "install",
         "remove",
         "enable",
@@ -125,7 +154,9 @@ impl Event<'_> {
         "revoke",
         "trust",
         "secret",
+        "policy",
         "denial",
+        "trial",
         "command",
         "use",
         "hook",
@@ -134,11 +165,14 @@ impl Event<'_> {
         "approval",
         "request",
         "run",
+        "input",
         "ran",
+        "read",
         "write",
         "listen",
         "share",
         "pairing",
+        "device",
         "head-lost",
         "rotate",
     ];
@@ -155,19 +189,11 @@ impl Event<'_> {
                 | Revoke { .. }
                 | Trust { .. }
                 | Secret { .. }
+                | Policy { .. }
         )
     }
 }
 
 fn lossy<S: serde::Serializer>(path: &&Path, to: S) -> Result<S::Ok, S::Error> {
     to.collect_str(&path.display())
-}
-
-#[derive(Serialize)]
-pub(crate) struct Entry<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub policy: Option<&'a str>,
-    pub plugin: &'a str,
-    #[serde(flatten)]
-    pub event: Event<'a>,
 }

@@ -1,5 +1,7 @@
 //! The format of a log line. Its hash is the SHA-256 of all its bytes before `,"hash":`.
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -8,6 +10,9 @@ use super::{Entry, Event};
 const FORMAT: u32 = 1;
 const HASH_KEY: &[u8] = b",\"hash\":\"";
 const HASH_DIGITS: usize = 64;
+
+static HOST: LazyLock<String> = LazyLock::new(cas_os::access::host_name);
+static ACCOUNT: LazyLock<Option<String>> = LazyLock::new(cas_os::access::account);
 
 /// A line's position in the hash chain. The default is the position before the first line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +33,7 @@ pub struct Sealed {
     pub seq: u64,
     pub prev: String,
     pub hash: String,
+    pub time: Option<jiff::Timestamp>,
     pub event: String,
     pub dropped: Option<u64>,
 }
@@ -39,7 +45,10 @@ pub fn seal(last: &Link, entry: &Entry) -> serde_json::Result<(Vec<u8>, Link)> {
         format: u32,
         seq: u64,
         time: String,
+        host: &'a str,
         user: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        account: Option<&'a str>,
         pid: u32,
         #[serde(flatten)]
         entry: &'a Entry<'a>,
@@ -51,7 +60,9 @@ pub fn seal(last: &Link, entry: &Entry) -> serde_json::Result<(Vec<u8>, Link)> {
         format: FORMAT,
         seq,
         time: format!("{:.6}", jiff::Timestamp::now()),
+        host: &HOST,
         user: cas_os::access::user(),
+        account: ACCOUNT.as_deref(),
         pid: std::process::id(),
         entry,
         allowed: !matches!(entry.event, Event::Denial(_)),

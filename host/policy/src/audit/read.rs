@@ -8,8 +8,10 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
+
 use super::{
-    HEAD, Locked, Log,
+    HEAD, Log,
     line::{self, Link},
     write::Head,
 };
@@ -26,6 +28,16 @@ pub struct Fault {
     pub file: PathBuf,
     pub line: Option<usize>,
     pub cause: String,
+    /// The times of the sound lines on either side. It is `None` where there is no such line.
+    pub after: Option<Timestamp>,
+    pub before: Option<Timestamp>,
+}
+
+impl Fault {
+    /// Creates a fault that could be about any time.
+    pub fn new(file: PathBuf, line: Option<usize>, cause: String) -> Self {
+        Self { file, line, cause, after: None, before: None }
+    }
 }
 
 impl fmt::Display for Fault {
@@ -43,6 +55,8 @@ pub struct Verified {
     pub hash: Option<String>,
     /// The number of earlier lines that rotation has deleted.
     pub dropped: u64,
+    /// The time of the oldest line that is left.
+    pub since: Option<Timestamp>,
     /// Whether the head file was found. Without it, lines cut from the end cannot be detected.
     pub has_head: bool,
     pub faults: Vec<Fault>,
@@ -57,8 +71,7 @@ impl Log {
     fn snapshot(
         &self,
     ) -> io::Result<(Option<Head>, impl Iterator<Item = io::Result<Line>> + use<>)> {
-        let lock = found(File::open(self.folder.join(HEAD)))?;
-        let lock = lock.map(|file| Locked::wait(file, File::try_lock_shared)).transpose()?;
+        let lock = self.lock_to_read()?;
         let full = found(self.full_files())?.into_iter().flatten().map(|(_, path)| path);
         let mut files = Vec::new();
         for path in full.chain([self.file()]) {
@@ -83,9 +96,11 @@ impl Log {
         // `last` is `None` after an edited line, which the next line cannot be checked against.
         let (mut last, mut highest) = (None::<Link>, 0);
         let (mut first, mut dropped, mut is_anchored, mut has_head) = (None, 0u64, false, false);
+        let (mut after, mut timed) = (None, 0);
         for line in lines {
             let Line { file, number, bytes } = line?;
-            let fault = |cause: String| Fault { file: (*file).clone(), line: Some(number), cause };
+            let fault =
+                |cause: String| Fault { after, ..Fault::new((*file).clone(), Some(number), cause) };
             result.lines += 1;
             let Some(sealed) = line::check(&bytes) else {
                 result.faults.push(fault("this line was edited, or is not the log's own".into()));
@@ -98,6 +113,9 @@ impl Log {
             result.faults.extend(last.and_then(|last| gap(&last, &sealed)).map(fault));
             let lost = || fault(format!("{HEAD} was gone, so lines may have been cut before this"));
             result.faults.extend((sealed.event == "head-lost").then(lost));
+            result.faults[timed..].iter_mut().for_each(|fault| fault.before = sealed.time);
+            (after, timed, result.since) =
+                (sealed.time, result.faults.len(), result.since.or(sealed.time));
             dropped = dropped.max(sealed.dropped.unwrap_or(0));
             is_anchored |= anchor.is_some_and(|anchor| anchor.eq_ignore_ascii_case(&sealed.hash));
             let link = Link { seq: sealed.seq, hash: sealed.hash };
@@ -107,7 +125,7 @@ impl Log {
 
         if let Some((seq, fault)) = first.filter(|(seq, _)| *seq > dropped.saturating_add(1)) {
             let cause = missing(dropped + 1, seq - 1, "before this");
-            result.faults.insert(0, Fault { cause, ..fault });
+            result.faults.insert(0, Fault { cause, before: result.since, ..fault });
         }
         (result.dropped, result.has_head) = (dropped, head.is_some());
         let ending = match head.map(|head| head.last.seq) {
@@ -123,7 +141,9 @@ impl Log {
             ),
         });
         let causes = ending.into_iter().chain(unanchored);
-        result.faults.extend(causes.map(|cause| Fault { file: self.file(), line: None, cause }));
+        result
+            .faults
+            .extend(causes.map(|cause| Fault { after, ..Fault::new(self.file(), None, cause) }));
         result.hash = last.map(|last| last.hash);
         Ok(result)
     }
@@ -147,7 +167,7 @@ fn missing(from: u64, to: u64, place: &str) -> String {
     format!("{entries} removed or moved, {place}")
 }
 
-fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(super) fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
@@ -155,7 +175,7 @@ fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 /// Splits the input into lines. An overlong line is truncated, and so fails its hash check.
-fn lines_of(mut reader: impl BufRead) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+pub(super) fn lines_of(mut reader: impl BufRead) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     let mut next = move || {
         let mut line = Vec::new();
         let length = reader.by_ref().take(super::MOST_LINE_BYTES).read_until(b'\n', &mut line)?;

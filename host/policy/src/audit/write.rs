@@ -34,6 +34,16 @@ impl Head {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Rotation {
+    /// The size at which the log's file is rotated.
+    pub full_bytes: u64,
+    /// How many rotated files stay.
+    pub kept: u64,
+    /// Whether older files also stay until a collector has all their lines.
+    pub keeps_unsent: bool,
+}
+
 struct Writer {
     head_file: Locked,
     head: Head,
@@ -43,16 +53,15 @@ struct Writer {
 }
 
 impl Log {
-    /// Appends `entry`. A file that has reached `full_bytes` is rotated, and `kept` old files stay.
     pub(crate) fn append(
         &self,
         entry: &Entry,
-        (full_bytes, kept): (u64, u64),
+        Rotation { full_bytes, kept, keeps_unsent }: Rotation,
         is_durable: bool,
     ) -> io::Result<()> {
         let mut writer = self.writer(is_durable)?;
         if writer.has_lost_head {
-            writer.add(&Entry { policy: entry.policy, plugin: "cas", event: Event::HeadLost })?;
+            writer.add(&Entry::bare(entry.policy, "cas", Event::HeadLost))?;
         }
         let full = self.folder.join(format!("{FILE}.{:010}", writer.head.last.seq));
         // An append-only file cannot be renamed, so it keeps growing.
@@ -60,8 +69,12 @@ impl Log {
             (writer.file, writer.head.bytes) = (self.open(FILE, true)?, 0);
             let mut old = self.full_files()?;
             old.truncate(old.len().saturating_sub(kept.try_into().unwrap_or(usize::MAX)));
+            if keeps_unsent {
+                let sent = self.cursor().seq;
+                old.retain(|(last, _)| *last <= sent);
+            }
             let event = Event::Rotate { dropped: old.last().map_or(0, |(last, _)| *last) };
-            writer.add(&Entry { policy: entry.policy, plugin: "cas", event })?;
+            writer.add(&Entry::bare(entry.policy, "cas", event))?;
             old.iter().for_each(|(_, path)| _ = fs::remove_file(path));
         }
         writer.add(entry)
@@ -72,9 +85,14 @@ impl Log {
         self.writer(false).map(drop)
     }
 
-    fn writer(&self, is_durable: bool) -> io::Result<Writer> {
+    /// Opens and locks a file in the log's folder.
+    pub(crate) fn lock_file(&self, name: &str) -> io::Result<Locked> {
         self.make_folder()?;
-        let head_file = Locked::wait(self.open(HEAD, false)?, File::try_lock)?;
+        Locked::wait(self.open(name, false)?, File::try_lock)
+    }
+
+    fn writer(&self, is_durable: bool) -> io::Result<Writer> {
+        let head_file = self.lock_file(HEAD)?;
         let (head, mut file) = (Head::read(&head_file.0), self.open(FILE, true)?);
         let bytes = file.metadata()?.len();
         let (has_lost_head, mut head) = (head.is_none() && bytes > 0, head.unwrap_or_default());

@@ -11,6 +11,7 @@ use std::{
 
 use cas_signing::{Digest, PublicKey, Right, check_publisher, check_variable, origins};
 use cas_text::hosts::HostPattern;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
@@ -19,6 +20,7 @@ use wildmatch::WildMatch;
 use super::Standing;
 use crate::{Exposure, disk};
 
+const LONGEST_PERIOD_SECONDS: i64 = 3650 * 24 * 60 * 60;
 const PROXY_SCHEMES: &[&str] = &["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
 /// Implements `FromStr` and `Deserialize` for a value written as a string, which serde trims first.
@@ -362,5 +364,42 @@ written!(GrantWord, |text| {
             "`{text}` is not `all` or a right; those start with {}",
             Right::kinds().join(", ")
         )),
+    }
+});
+
+/// A length of time, such as `5m` or `7d`.
+#[derive(Clone, Copy, Debug)]
+pub struct Period(pub SignedDuration);
+
+written!(Period, |text| {
+    let span = text.to_lowercase().parse::<Span>();
+    let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let length = length.ok().filter(|it| (1..=LONGEST_PERIOD_SECONDS).contains(&it.as_secs()));
+    length
+        .map(Self)
+        .ok_or_else(|| format!("`{text}` is not a time from 1s to 3650d, such as 5m or 7d"))
+});
+
+/// An `http://` or `https://` address with no password in it.
+#[derive(Debug)]
+pub struct WebAddress(pub Url);
+
+written!(WebAddress, |text| {
+    let is_plain =
+        |url: &Url| matches!(url.scheme(), "http" | "https") && !url.authority().contains('@');
+    let url = Url::parse(text).ok().filter(is_plain);
+    url.map(Self)
+        .ok_or_else(|| "this is not an http:// or https:// address with no password in it".into())
+});
+
+/// Where a signed policy is published.
+#[derive(Debug)]
+pub struct PolicyAddress(pub String);
+
+written!(PolicyAddress, |text| {
+    let is_local = text.parse().is_ok_and(|WebAddress(url)| crate::is_loopback(&url));
+    match address(text).is_some() || is_local || Path::new(text).is_absolute() {
+        true => Ok(Self(text.to_owned())),
+        false => Err("this is not an https:// or oci:// address, or a file's absolute path".into()),
     }
 });

@@ -25,7 +25,22 @@ pub fn client(registry: &PluginRegistry) -> Result<ClientBuilder, Error> {
     Ok(builder)
 }
 
-/// Downloads `url`, following only HTTPS redirects. The inner `Err` is an unsuccessful status.
+/// Returns a client for `url` that uses the user's proxy and CA file, and follows no redirect.
+pub fn http_client(registry: &PluginRegistry, url: &Url) -> Result<Client, Error> {
+    let builder = client_for(registry, url)?.redirect(redirect::Policy::none());
+    builder.build().map_err(|cause| Error::usage(Code::Config, root_cause(&cause)))
+}
+
+fn client_for(registry: &PluginRegistry, url: &Url) -> Result<ClientBuilder, Error> {
+    let builder = client(registry)?.https_only(url.scheme() == "https");
+    Ok(if cas_policy::is_loopback(url) && url.scheme() == "http" {
+        builder.no_proxy()
+    } else {
+        builder
+    })
+}
+
+/// Downloads `url`, following no redirect from HTTPS to HTTP. The inner `Err` is an unsuccessful status.
 pub async fn get(
     registry: &PluginRegistry,
     url: &Url,
@@ -39,7 +54,7 @@ pub async fn get(
         Ok(()) => redirect::Policy::default().redirect(hop),
         Err(error) => hop.error(error),
     });
-    let client = client(registry)?.https_only(true).redirect(redirects).build().map_err(failed)?;
+    let client = client_for(registry, url)?.redirect(redirects).build().map_err(failed)?;
     let response = client.get(url.clone()).send().await.map_err(failed)?;
     if !response.status().is_success() {
         return Ok(Err(response.status()));

@@ -20,6 +20,8 @@ const WASM_CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const WASM_LAYER: &str = "application/wasm";
 const STATEMENTS_CONFIG: &str = "application/vnd.cas.statements.config.v1+json";
 const STATEMENTS_LAYER: &str = "application/vnd.cas.statements.v1+json";
+const POLICY_CONFIG: &str = "application/vnd.cas.policy.config.v1+json";
+const POLICY_LAYER: &str = "application/vnd.cas.policy.v1+json";
 const STATEMENTS_TAG: &str = "statements";
 /// The annotation that holds the package's own digest, which countersigning does not change.
 const DIGEST_NOTE: &str = "cas.digest";
@@ -55,6 +57,18 @@ impl<'a> Registry<'a> {
         let reference = self.location.tagged(STATEMENTS_TAG);
         let Some((manifest, _)) = self.manifest(&reference).await? else { return Ok(None) };
         self.layer(&reference, &manifest, STATEMENTS_LAYER, MAX_STATEMENT_BYTES).await.map(Some)
+    }
+
+    pub async fn policy(&self) -> Result<Vec<u8>, Error> {
+        let reference = &self.location.reference;
+        let missing = || Error::failed(Code::Download, format!("there is no oci://{reference}"));
+        let (manifest, _) = self.manifest(reference).await?.ok_or_else(missing)?;
+        self.layer(reference, &manifest, POLICY_LAYER, cas_policy::MAX_SIGNED_BYTES).await
+    }
+
+    pub async fn push_policy(&self, signed: &str) -> Result<String, Error> {
+        let parts = [(POLICY_CONFIG, &b"{}"[..]), (POLICY_LAYER, signed.as_bytes())];
+        self.push(self.location.reference.tag().unwrap_or("latest"), parts, BTreeMap::new()).await
     }
 
     async fn published(&self) -> Result<Option<Statements>, Error> {

@@ -151,7 +151,14 @@ impl Permit for RunPermit {
         }
         (!confined).then(|| current.check(&Effect::Unconfined)).transpose()?;
         let contents = command.get(1..).filter(|_| current.policy.audits_contents());
-        current.record(Event::Run { program, network: self.network, sandbox: confined, contents })
+        let command = &*cas_text::commands::as_typed(command);
+        current.record(Event::Run {
+            program,
+            command,
+            network: self.network,
+            sandbox: confined,
+            contents,
+        })
     }
 
     fn end(&self, &Finished { ending, elapsed, .. }: &Finished) -> Result<(), Error> {

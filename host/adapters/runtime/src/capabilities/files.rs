@@ -34,7 +34,7 @@ pub(super) fn is_under(real: &Path, places: &[PathBuf]) -> bool {
 }
 
 pub(super) fn refuse(current: &PermissionCheck, effect: Effect, rule: &str) -> Error {
-    current.deny(effect, effect.right(), Rule::built_in(rule))
+    current.deny_effect(&effect, Rule::built_in(rule))
 }
 
 impl Call {
@@ -144,6 +144,7 @@ impl Call {
         work: fn(&Path) -> io::Result<T>,
     ) -> Result<T, Error> {
         let real = self.readable(path)?;
+        self.log_read(&real)?;
         self.on_disk(format!("read {path}"), move || work(&real)).await
     }
 

@@ -215,6 +215,7 @@ impl Call {
     async fn project_read(&mut self, path: &str) -> Result<File, Error> {
         let real = self.project_readable(path)?;
         let file = self.project_file(path, &real).await?;
+        self.log_read(&real)?;
         self.tool_request(|answer| ToolRequest::Read(real, file.clone(), answer)).await?;
         Ok(File { content: file.content.to_vec(), tag: file.tag().into() })
     }

@@ -11,7 +11,7 @@ use std::{env, io, path::Path, process::Stdio, sync::Arc};
 
 use async_trait::async_trait;
 use cas_api::Error;
-use cas_policy::{audit::Event, disk::resolve};
+use cas_policy::{Effect, audit::Event, disk::resolve};
 use cas_ports::{Connection, GitGrant, GitRequest, GitTransport, NetworkEvent, Route, Sink};
 use cas_text::hosts::Destination;
 use tokio::{process::Command, sync::oneshot};
@@ -56,7 +56,7 @@ impl Route for Entrance {
     async fn connect(&self) -> io::Result<Connection> {
         let ((ours, theirs), relay) = (tokio::io::duplex(PIPE_BYTES), self.relay.clone());
         let is_for_ssh = self.is_for_ssh;
-        tokio::spawn(async move {
+        tokio::spawn(cas_ports::work::inherit(async move {
             let serving = async {
                 match is_for_ssh {
                     true => drop(over_ssh::serve(&relay, ours).await),
@@ -68,13 +68,16 @@ impl Route for Entrance {
                 () = serving => {}
                 () = relay.requests.closed() => {}
             }
-        });
+        }));
         Ok(Box::new(theirs))
     }
 }
 
 impl Relay {
     async fn ask(&self, transfer: &Transfer, transport: GitTransport) -> Result<GitGrant, Error> {
+        if transfer.is_push {
+            self.egress.permissions.current()?.check(&Effect::Push(&transfer.url))?;
+        }
         let (answer, answered) = oneshot::channel();
         let (url, to, is_push) = (transfer.url.clone(), transfer.to.clone(), transfer.is_push);
         let _ = self.requests.send(NetworkEvent::Git(GitRequest {

@@ -137,7 +137,8 @@ impl Call {
         }
         self.heartbeat.beat(LONGEST_RENEWAL);
         // A blocking task runs to its end even if the call is cancelled, so no new token is lost.
-        let renewed = tokio::task::spawn_blocking(move || source()).await;
+        let renewed =
+            tokio::task::spawn_blocking(cas_ports::work::inherit_blocking(move || source())).await;
         self.heartbeat.beat(Duration::ZERO);
         bound.secret = match renewed {
             Ok(Ok(renewed)) => renewed.secret,

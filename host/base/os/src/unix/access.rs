@@ -152,3 +152,12 @@ pub fn require_admin_only(path: &Path) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// Returns the name of this user's account, from the system's user database.
+pub fn account() -> Option<String> {
+    Some(nix::unistd::User::from_uid(nix::unistd::Uid::effective()).ok()??.name)
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}

@@ -31,6 +31,11 @@ pub fn own_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
 }
 
+/// Makes a command outlive this process and its terminal, by keeping their signals from it.
+pub fn detach(command: &mut Command) {
+    std::os::unix::process::CommandExt::process_group(command, 0);
+}
+
 /// Starts listening for SIGINT, SIGTERM and SIGHUP. The future resolves to true for SIGINT.
 pub fn interruption() -> impl Future<Output = bool> {
     let signals = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()));

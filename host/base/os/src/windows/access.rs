@@ -98,3 +98,11 @@ pub fn require_admin_only(path: &Path) -> io::Result<()> {
     }
     Ok(())
 }
+
+pub fn account() -> Option<String> {
+    env::var("USERNAME").ok()
+}
+
+pub fn host_name() -> String {
+    env::var("COMPUTERNAME").unwrap_or_default()
+}

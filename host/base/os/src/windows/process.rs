@@ -23,6 +23,12 @@ pub fn own_program() -> io::Result<PathBuf> {
     env::current_exe()
 }
 
+pub fn detach(command: &mut Command) {
+    const DETACHED_PROCESS: u32 = 0x8;
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+    command.creation_flags(DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
+}
+
 pub async fn interruption() -> bool {
     tokio::signal::ctrl_c().await.is_ok()
 }

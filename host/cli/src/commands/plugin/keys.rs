@@ -7,7 +7,7 @@ use cas_registry::{
     PluginRegistry, PluginSet, Source, read_bytes, read_text, write_new, write_over,
 };
 use cas_signing::{
-    Algorithm, Change, MAX_PACKAGE_BYTES, PublicKey, SigningKey, Statements, inspect,
+    Algorithm, Change, Digest, MAX_PACKAGE_BYTES, PublicKey, SigningKey, Statements, inspect,
 };
 use serde_json::json;
 
@@ -33,6 +33,14 @@ pub fn private(path: &Path) -> Result<SigningKey, Error> {
 
 fn refused<E: Display>(path: &Path) -> impl Fn(E) -> Error {
     move |why| Error::refused(Code::Package, format!("{}: {why}", path.display()))
+}
+
+/// Reads a release that is given as its digest or as its file.
+pub fn digest(release: &str) -> Result<Digest, Error> {
+    let file = Path::new(release);
+    release.parse().or_else(|_| {
+        Ok(inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?).map_err(refused(file))?.digest)
+    })
 }
 
 pub fn generate(out: &Path, algorithm: Algorithm) -> Result<String, Error> {
@@ -136,11 +144,7 @@ pub async fn statement(registry: &PluginRegistry, statement: Statement) -> Resul
         Statement::Rotate { to, by } => issue(by, Change::Rotate(&private(&to)?)),
         Statement::RevokeKey { revoked, by } => issue(by, Change::RevokeKey(public(&revoked)?)),
         Statement::RevokeRelease { release, by } => {
-            let file = Path::new(&release);
-            let of_file = |_| {
-                Ok(inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?).map_err(refused(file))?.digest)
-            };
-            issue(by, Change::RevokeRelease(release.parse().or_else::<Error, _>(of_file)?))
+            issue(by, Change::RevokeRelease(digest(&release)?))
         }
         Statement::Apply { source } => {
             let missing =

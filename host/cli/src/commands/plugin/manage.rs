@@ -15,7 +15,7 @@ use crate::{
 
 impl From<Consent> for InstallOptions {
     fn from(Consent { yes, allow_downgrade, allow_key_change }: Consent) -> Self {
-        Self { yes, allow_downgrade, allow_key_change, replace: None }
+        Self { yes, allow_downgrade, allow_key_change, ..Self::default() }
     }
 }
 

@@ -90,7 +90,8 @@ impl Project {
         let [shell, flag] = cas_os::process::SHELL;
         let words = [line.to_owned()];
         let contents = registry.guard().policy()?.audits_contents().then_some(&words[..]);
-        let event = Event::Run { program: shell, network: true, sandbox: false, contents };
+        let event =
+            Event::Run { program: shell, command: line, network: true, sandbox: false, contents };
         registry.record("cas", event)?;
         let mut command = Command::new(shell);
         registry.plugin_set()?.secret_names().iter().for_each(|name| _ = command.env_remove(name));

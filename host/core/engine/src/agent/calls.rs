@@ -5,7 +5,8 @@ use std::path::Path;
 use cas_agent::{schedule, toolset::ToolEntry};
 use cas_api::{Activity, Call, CallState, Code, Error, ErrorKind, SessionId, plugin_label};
 use cas_ports::{
-    Footprint, HostRequest, Image, Reach, ToolCall, ToolOutput, ToolUse, give, history::CallResult,
+    Footprint, HostRequest, Image, Operation, Reach, ToolCall, ToolOutput, ToolUse, give,
+    history::CallResult,
 };
 use cas_store::Message;
 use cas_tabs::{query, secrets::holds_secret};
@@ -27,6 +28,7 @@ use crate::{
         tools::{CallFacts, steer_call, steer_result},
     },
     plugins::host::{PluginHost, Serve, run_plugin},
+    trace::OpenSpan,
     turn::Turn,
 };
 
@@ -78,8 +80,10 @@ pub async fn run_calls(turn: &Turn, context: &ToolContext, calls: &[ToolCall]) -
         {
             if let Some(facts) = facts.filter(|_| context.is_for_the_agent()) {
                 let steered = steer_result(turn, context, (asked, footprint), &result, facts).await;
-                if steered.denial.is_some() {
-                    (result.content, result.images) = (WITHHELD.into(), Vec::new());
+                if let Some(denial) = &steered.denial {
+                    let failed = || format!("The result is withheld: {}", denial.message);
+                    let why = if denial.code == Code::Hook { failed() } else { WITHHELD.into() };
+                    (result.content, result.images) = (why, Vec::new());
                 } else if let Some(text) = steered.rewritten_text("result") {
                     result.content = mask(&excerpt(&text, context.result_bytes, "…")).into_owned();
                 }
@@ -172,8 +176,11 @@ async fn run_call(
 ) -> (CallResult, Option<CallFacts>, Vec<Message>) {
     let (turn, context) = (call.turn, call.context);
     call.show("");
-    let executed = execute(&mut call, asked, steered, footprint).await;
-    let is_error = executed.is_err();
+    let mut span = OpenSpan::start(turn);
+    (span.context.command, span.context.path) =
+        (context.tools.command(asked), call.call.path.clone());
+    let executed = span.context.clone().scope(execute(&mut call, asked, steered, footprint)).await;
+    let (is_error, code) = (executed.is_err(), executed.as_ref().err().map(|it| it.code.clone()));
     let ToolOutput { text, images, data, summary } = executed.unwrap_or_else(|error| {
         if error.kind == ErrorKind::Cancelled {
             return format!("{}The user has interrupted this call.", call.partial_output).into();
@@ -195,6 +202,12 @@ async fn run_call(
     }
     let content = call.shorten(text, context.result_bytes).await;
     let content = call.mask(content, is_error && asked.arguments.contains(MASK));
+    let contents = span.wants_contents().then(|| (asked.arguments.clone(), content.clone()));
+    span.end(code, || Operation::Tool {
+        name: asked.name.clone(),
+        call: asked.id.clone(),
+        contents,
+    });
     let owner = context.tools.0.get(&asked.name).map_or("", |it| plugin_label(it.toolbox.name()));
     let summary = summary.map(|text| format!("{owner}: {}", mask(&text)));
     call.call.data = data.as_ref().map(|data| mask(&data.to_string()).into_owned());
@@ -233,7 +246,13 @@ async fn execute(
     let has_effect = matches!(footprint, Footprint::Anything | Footprint::Write(_));
     let is_overtaken = has_effect && turn.queue.has_steering(&turn.session);
     Code::Steered.require(!is_overtaken, "It was not run, because the user has sent a message.")?;
-    steered.denial.clone().map_or(Ok(()), Err)?;
+    if let Some(denial) = &steered.denial {
+        steered
+            .denier()
+            .into_iter()
+            .for_each(|plugin| turn.services.policy.log_hook_denial(name, plugin));
+        return Err(denial.clone());
+    }
     turn.services.policy.admit(name, toolbox.place())?;
     for (plugin, reason) in &steered.asks {
         call.approve_for_hook(plugin, reason, &arguments).await?;

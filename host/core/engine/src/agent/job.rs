@@ -81,7 +81,12 @@ impl RunningCall<'_> {
             id,
             job,
         };
-        tokio::spawn(supervisor.run((launch, unconfined), (theirs, stdout), gateway, checkpoint));
+        tokio::spawn(cas_ports::work::inherit(supervisor.run(
+            (launch, unconfined),
+            (theirs, stdout),
+            gateway,
+            checkpoint,
+        )));
         Ok(id)
     }
 

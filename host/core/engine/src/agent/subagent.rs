@@ -19,6 +19,7 @@ use crate::{
     memory::Memory,
     model::prompt::after_context,
     plugins::subagents::Listed,
+    trace::OpenSpan,
     turn::{OpenSession, Subagent, Turn},
 };
 
@@ -63,7 +64,9 @@ async fn run(
     let started = || json!({ "name": name, "prompt": prompt });
     watch(&turn, Event::SubagentStart, About::Session, started).await;
     let mut tokens = 0;
-    let mut text = work(&turn, prompt, system, &mut tokens).await;
+    let mut text = OpenSpan::start(&turn)
+        .of_agent(&name, Box::pin(work(&turn, prompt, system, &mut tokens)))
+        .await;
     let usage = *turn.usage.lock();
     let ended = || {
         let mut fields = outcome_fields(text.as_deref(), usage);

@@ -49,6 +49,7 @@ async fn run(mut turn: Turn, mut seen: Seen) {
         let awaiting = std::mem::take(&mut *plugins.awaiting_round.lock());
         if let Some(services) = plugins.take_new_services(&turn.services) {
             plugins.drop_what_is_not_allowed(&*services.catalog).await;
+            session.servers.close_withdrawn().await;
             turn.services = services;
         }
         turn.prompt.autonomy = *plugins.named_autonomy.lock();

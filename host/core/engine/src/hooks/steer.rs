@@ -52,6 +52,11 @@ impl Steered {
         self.changes.iter().rfind(|change| change.field == field).map(|change| &*change.plugin)
     }
 
+    /// Returns the plugin whose hook has denied the event, or has failed so that it is denied.
+    pub fn denier(&self) -> Option<&str> {
+        self.author("deny").or(self.author("failed"))
+    }
+
     /// Returns a field's value, if a hook has set it.
     pub fn rewritten(&self, field: &str) -> Option<&Value> {
         self.author(field).and(self.fields.get(field))
@@ -129,7 +134,8 @@ impl Steered {
             return;
         }
         self.note(hook, "failed".into(), &error.message);
-        if event.can_be_denied() {
+        // A required hook on results may be there to keep something from the model.
+        if event.can_be_denied() || (hook.is_required && event == Event::ToolResult) {
             let why = format!("this is denied, because the {failed}: {}", error.message);
             self.denial = Some(Error { hint: error.hint, ..Error::refused(Code::Hook, why) });
         } else if event == Event::Compact {
@@ -187,7 +193,11 @@ pub async fn steer(
     fields: impl FnOnce() -> Value,
     check: Check<'_>,
 ) -> Steered {
-    let hooks = subscribers(turn, event, about, true).await;
+    let mut hooks = subscribers(turn, event, about, true).await;
+    if event.settling_field().is_some() {
+        // Another hook could end this event before the required ones, so here they come first.
+        hooks.sort_by_key(|hook| !hook.is_required);
+    }
     // These two are watched at other moments than they are steered.
     let watchers = match event {
         Event::SessionStart | Event::TurnEnd => Vec::new(),

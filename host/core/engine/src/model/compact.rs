@@ -77,7 +77,7 @@ pub fn begin_summary(
         ..turn.background()
     };
     let (session, portion) = (turn.session.in_background(), limits.window_bytes / 2);
-    slot.job = Some(tokio::spawn(async move {
+    slot.job = Some(tokio::spawn(cas_ports::work::inherit(async move {
         let work = async {
             let summary = summarise(&own, input, portion, None).await?;
             // Do not store it, or it would replace earlier turns that this request has not seen.
@@ -92,7 +92,7 @@ pub fn begin_summary(
         made.inspect_err(|error| {
             session.notify(format!("The conversation could not be summarised: {error}"))
         })
-    }));
+    })));
 }
 
 /// Writes and stores a summary while the user waits. It takes the place of one that is under way.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cas_api::{Code, DayUsage, Error, Outcome, TurnUsage, Usage, dollars};
-use cas_ports::{BYTES_PER_TOKEN, Provider, SpendingCaps};
+use cas_ports::{BYTES_PER_TOKEN, Price, Provider, SpendingCaps};
 use cas_store::{
     Read,
     usage::{Day, UsageRow},
@@ -45,13 +45,19 @@ pub fn session_cost(turn: &Turn) -> Result<f64, Error> {
     of_session(turn).map(|rows| known_cost(&rows))
 }
 
+fn price(turn: &Turn, provider: &dyn Provider, model: &str) -> Option<Price> {
+    turn.services.policy.price(model).or_else(|| (provider.profile().facts)(model).price)
+}
+
 /// Fails if a cap has been reached, or could not be kept because the model has no known price.
 pub fn check_caps(turn: &Turn, provider: &dyn Provider, model: &str) -> Result<(), Error> {
     let (caps, profile) = (turn.services.settings.spending, provider.profile());
+    let of_turn = *turn.usd.lock();
+    turn.services.policy.check_spending(model, of_turn, &|| session_cost(turn))?;
     if caps == SpendingCaps::default() {
         return Ok(());
     }
-    let Some(price) = (profile.facts)(model).price else {
+    let Some(price) = price(turn, provider, model) else {
         let why = format!("there is a spending cap, and the price of {model} is unknown");
         let hint = format!(
             "{REFRESH} Or set `price = {{ input = 3, output = 15 }}` under [providers.{}] in config.toml, in dollars for a million tokens. A cap comes from --max-usd, from your config.toml or from the project's .cas/config.toml.",
@@ -82,7 +88,7 @@ pub async fn count(
     reported: Option<&mut Usage>,
     [sent, received]: [usize; 2],
 ) {
-    let price = (provider.profile().facts)(model).price;
+    let price = price(turn, provider, model);
     let [input, output] = [sent, received].map(|bytes| (bytes / BYTES_PER_TOKEN) as u32);
     let mut estimate = Usage { input, output, ..Usage::default() };
     let is_paid = received > 0 && price.is_some_and(|it| it.input + it.output > 0.0);
@@ -96,7 +102,8 @@ pub async fn count(
         row.add(&provider.profile().name, model, (*usage).into());
         rows.push(row);
     }
-    if let Err(error) = turn.record.store_usage().await {
+    let counted = turn.services.policy.count_spending(usage.usd.unwrap_or(0.0));
+    if let Err(error) = turn.record.store_usage().await.and(counted) {
         turn.notice(format!("The cost of a request could not be stored: {error}"));
     }
 }

@@ -53,13 +53,14 @@ pub async fn run_plugin<T, F: Future<Output = Result<T, Error>>>(
         project: uses_project.then(|| project(turn).ok()).flatten(),
     };
     waiting.push(plugin);
-    let mut running = pin!(start(link));
+    let context = crate::trace::context(&turn.session);
+    let mut running = pin!(context.clone().scope(start(link)));
     let result = loop {
         tokio::select! {
             biased;
             () = turn.cancel.cancelled() => break Err(Error::cancelled()),
             Some(request) = requests.recv() => {
-                WAITING.scope(waiting.clone(), Box::pin(server.serve(request))).await
+                WAITING.scope(waiting.clone(), Box::pin(context.clone().scope(server.serve(request)))).await
             }
             result = &mut running => break result,
         }

@@ -90,7 +90,7 @@ impl Processes {
         let earlier = self.all.lock().insert((plugin.clone(), program.clone()), process.clone());
         earlier.iter().for_each(|earlier| earlier.kill.cancel());
         let ended = self.ended.clone();
-        tokio::spawn(async move {
+        tokio::spawn(cas_ports::work::inherit(async move {
             let (log, mut lines) = unbounded_channel();
             let running = sandbox.converse(launch, unconfined, theirs, log, process.kill.clone());
             let listening = async {
@@ -106,7 +106,7 @@ impl Processes {
                 .extend((!process.kill.is_cancelled()).then_some((plugin, program, status)));
             process.has_ended.cancel();
             changed.notify_one();
-        });
+        }));
     }
 
     pub async fn write(&self, plugin: &str, program: &str, bytes: &[u8]) -> Result<(), Error> {

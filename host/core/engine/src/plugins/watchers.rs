@@ -47,14 +47,14 @@ impl Watchers {
         let Ok(room) = queue.room.clone().try_acquire_many_owned(units) else { return false };
         let (earlier, counts) = (queue.last.take(), self.counts.clone());
         counts.send_modify(|it| it.added += 1);
-        queue.last = Some(tokio::spawn(async move {
+        queue.last = Some(tokio::spawn(cas_ports::work::inherit(async move {
             if let Some(earlier) = earlier {
                 let _ = earlier.await;
             }
             work.await;
             drop(room);
             counts.send_modify(|it| it.ended += 1);
-        }));
+        })));
         true
     }
 

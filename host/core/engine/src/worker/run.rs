@@ -36,6 +36,7 @@ use crate::{
     hooks,
     nested::Nested,
     pool::EnginePool,
+    trace,
     turn::{OpenSession, Turn},
     worker::{
         prompt::prompt,
@@ -165,7 +166,9 @@ impl Worker {
             (self.reporter)(self.id, &line, true);
         }
         let cancel = stop.child_token();
-        let (mut doing, mut beat) = (pin!(self.perform(&goal, task, &cancel)), Instant::now());
+        let doing =
+            trace::context(&self.transcript.session).scope(self.perform(&goal, task, &cancel));
+        let (mut doing, mut beat) = (pin!(doing), Instant::now());
         let beat_millis = HEARTBEAT.min((goal.budget.seconds.saturating_mul(1000) / 20).max(500));
         let result = loop {
             if let Ok(result) = tokio::time::timeout(STOP_CHECK_INTERVAL, &mut doing).await {
@@ -208,7 +211,10 @@ impl Worker {
             session.write(move |tx| Ok(_ = tx.session.title.get_or_insert(title))).await?;
             let permissions = Arc::new(GoalPermissions::new(goal, Some(self.meter())));
             let words = prompt(&self.engines.services()?.phrases.prompts, goal, number);
-            let work = tokio::spawn(work_on_todo(new_turn(&permissions).await?, words));
+            let turn = new_turn(&permissions).await?;
+            let work = tokio::spawn(
+                trace::OpenSpan::start(&turn).of_agent("goal", Box::pin(work_on_todo(turn, words))),
+            );
             let ended = work.await.unwrap_or_else(|panic| Err(bug(panic)));
             report = permissions.take_report();
             match ended {

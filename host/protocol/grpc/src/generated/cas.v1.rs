@@ -38,6 +38,9 @@ pub struct BackendStatus {
     /// The autonomy of a session that has not chosen one.
     #[prost(enumeration = "Autonomy", tag = "11")]
     pub autonomy: i32,
+    /// What the caller may do: `read`, `approve` or `full`.
+    #[prost(string, tag = "12")]
+    pub access: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListenRequest {
@@ -63,6 +66,19 @@ pub struct Listener {
     pub url: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
     pub token: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PairRequest {
+    /// What `cas devices` calls the device, unless the user has named it.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PairedDevice {
+    #[prost(string, tag = "1")]
+    pub token: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub access: ::prost::alloc::string::String,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct StopRequest {}
@@ -2667,6 +2683,25 @@ pub mod backend_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Backend", "Listen"));
             self.inner.unary(req, path, codec).await
         }
+        /// Exchanges a code from `cas pair`, sent in place of a token, for a token. A code works once.
+        pub async fn pair(
+            &mut self,
+            request: impl tonic::IntoRequest<super::PairRequest>,
+        ) -> std::result::Result<tonic::Response<super::PairedDevice>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static("/cas.v1.Backend/Pair");
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Backend", "Pair"));
+            self.inner.unary(req, path, codec).await
+        }
         /// Cancels all work, stores it and ends the process. Local clients only.
         pub async fn stop(
             &mut self,
@@ -2711,6 +2746,11 @@ pub mod backend_server {
             &self,
             request: tonic::Request<super::ListenRequest>,
         ) -> std::result::Result<tonic::Response<super::Listener>, tonic::Status>;
+        /// Exchanges a code from `cas pair`, sent in place of a token, for a token. A code works once.
+        async fn pair(
+            &self,
+            request: tonic::Request<super::PairRequest>,
+        ) -> std::result::Result<tonic::Response<super::PairedDevice>, tonic::Status>;
         /// Cancels all work, stores it and ends the process. Local clients only.
         async fn stop(
             &self,
@@ -2865,6 +2905,49 @@ pub mod backend_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ListenSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Backend/Pair" => {
+                    #[allow(non_camel_case_types)]
+                    struct PairSvc<T: Backend>(pub Arc<T>);
+                    impl<T: Backend> tonic::server::UnaryService<super::PairRequest>
+                    for PairSvc<T> {
+                        type Response = super::PairedDevice;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::PairRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Backend>::pair(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = PairSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

@@ -63,9 +63,7 @@ impl Call {
         self.use_right(Right::FixedCommand(command.clone()))?;
         let mut launch = self.with_permissions(|current| {
             // The right stands in for `shell`, and the policy's list of commands still holds.
-            let effect = Effect::Command(&command);
-            let listed = current.policy.check(current.subject(), &effect);
-            listed.map_err(|rule| current.deny(effect, effect.right(), rule))?;
+            current.check_policy(&Effect::Command(&command))?;
             let may_write = current.allows(&Effect::WriteProject(&project.root));
             let wanted = LaunchRequest {
                 programs: shell.programs.clone(),

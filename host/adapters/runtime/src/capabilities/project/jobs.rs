@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cas_api::{Code, Error};
-use cas_policy::Effect;
+use cas_policy::{Effect, audit::Event};
 use cas_ports::{Footprint, JobAction, JobRequest, JobStatus, ToolRequest};
 use cas_signing::Right;
 
@@ -36,7 +36,12 @@ impl Call {
                 let why = format!("a job takes at most {MAX_INPUT_BYTES} bytes at once");
                 Code::TooLarge.require(input.len() <= MAX_INPUT_BYTES, why)?;
                 // The job may be a shell, so a policy's list of commands holds for its input too.
-                self.with_permissions(|current| current.check(&Effect::Command(input.trim())))?;
+                self.with_permissions(|current| {
+                    current.pass(
+                        &Effect::Command(input.trim()),
+                        Event::Input { job: id, command: input.trim() },
+                    )
+                })?;
             }
             JobAction::Read | JobAction::Stop | JobAction::Open => {}
         }

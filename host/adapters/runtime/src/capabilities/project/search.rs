@@ -56,6 +56,7 @@ impl PartialOrd for SkipReason {
 impl Call {
     pub(super) async fn project_search(&mut self, query: Query) -> Result<Findings, Error> {
         let (start, scope) = (self.project_readable(&query.path)?, self.project_scope()?);
+        self.log_read(&start)?;
         let unfit = |cause: &dyn std::fmt::Display| Error::usage(Code::Pattern, cause);
         let mut builder = RegexMatcherBuilder::new();
         builder.case_insensitive(query.ignore_case).multi_line(true).crlf(true);

@@ -169,6 +169,7 @@ impl Call {
                 return Err(refuse(current, effect, DECLARED));
             }
             current.check(&effect)?;
+            is_job.then(|| current.check(&Effect::Job)).transpose()?;
             let wanted = LaunchRequest {
                 programs: shell.programs.clone(),
                 network,

@@ -87,6 +87,9 @@ make_relayed_programs() {
   ln -s "$real" "$state/.programs/real"
 }
 
+# macOS has no flock, so calls that come at once may both do the work there.
+command -v flock >/dev/null || flock() { :; }
+
 # The sandbox has its own name server only where it can relay connections.
 case " $* " in
   *" fetch "* | *" pull "* | *" push "* | *" clone "* | *" ls-remote "* | *" submodule "* | *" remote "*)
