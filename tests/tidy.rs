@@ -22,7 +22,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("checkpoint", "os text"),
     ("agent", "api ports"),
     ("tabs", "api checkpoint os ports store text"),
-    ("router", "api ports store tabs text"),
+    ("router", "api os ports store tabs text"),
     ("session", "api goals os ports store tabs text"),
     ("engine", "agent api checkpoint goals os ports router session store tabs text"),
     ("sandbox", "api os ports text"),

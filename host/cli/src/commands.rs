@@ -181,6 +181,8 @@ async fn request(setup: Setup, session: SessionChoice, action: Action) -> Result
 }
 
 fn directory() -> Result<PathBuf, Error> {
+    // On Windows it may have short names, links or another letter case.
     std::env::current_dir()
+        .map(|it| cas_policy::disk::resolve(&it))
         .map_err(|cause| Error::usage(Code::Path, format!("the current directory: {cause}")))
 }

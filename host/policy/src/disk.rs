@@ -2,12 +2,15 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use cas_os::access::is_admin_owned;
+use cas_os::{
+    access::is_admin_owned,
+    paths::{RealPath, as_created},
+};
 
 /// Resolves symlinks and `..`. Components that do not exist are kept by name, so that the
 /// permission check can refuse a path without revealing whether it exists.
 pub fn resolve(path: &Path) -> PathBuf {
-    if let Ok(real) = path.canonicalize() {
+    if let Ok(real) = path.real_path() {
         return real;
     }
     path.components().fold(PathBuf::new(), |mut real, step| {
@@ -16,7 +19,7 @@ pub fn resolve(path: &Path) -> PathBuf {
             return real;
         }
         real.push(step);
-        real.canonicalize().unwrap_or(real)
+        real.real_path().unwrap_or_else(|_| as_created(real))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Write},
+    io::{self, Seek, SeekFrom, Write},
 };
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -15,9 +15,9 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
     postcard::from_bytes(bytes).map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))
 }
 
-/// Appends a frame to a file that is open for appending. On failure the file is unchanged.
+/// Appends a frame. On failure the file is unchanged. Several writers must all use append mode.
 pub fn append(mut file: &File, value: &impl Serialize) -> io::Result<()> {
-    let (bytes, end) = (encode(value)?, file.metadata()?.len());
+    let (bytes, end) = (encode(value)?, file.seek(SeekFrom::End(0))?);
     let frame = [&(bytes.len() as u64).to_le_bytes(), &bytes[..]].concat();
     file.write_all(&frame).inspect_err(|_| drop(file.set_len(end)))
 }

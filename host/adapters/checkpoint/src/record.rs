@@ -48,7 +48,8 @@ impl Checkpoints {
         let (_held, path) = (self.hold_objects()?, self.record_file(session, turn));
         make_parent(&path)?;
         let mut options = access::file_options(0o600);
-        let mut file = options.read(true).append(true).create(true).open(&path)?;
+        // Windows cannot truncate a file that is opened in append mode.
+        let mut file = options.read(true).write(true).create(true).truncate(false).open(&path)?;
         file.lock()?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;

@@ -7,6 +7,7 @@ use std::{
 };
 
 use cas_api::{Code, Error, Server};
+use cas_os::paths::RealPath;
 use cas_ports::{Catalog, HookCall, HostLink};
 use cas_signing::{Files, MAX_PACKAGE_BYTES, MOST_FILES, PluginName, SigningKey};
 use cas_text::secrets::is_secret;
@@ -73,7 +74,7 @@ fn unfit(why: impl std::fmt::Display) -> Error {
 
 /// Returns the real path of `path` under `folder`, unless it is missing or leads out of `top`.
 fn inside(top: &Path, folder: &Path, path: &str) -> Option<PathBuf> {
-    folder.join(path).canonicalize().ok().filter(|real| real.starts_with(top))
+    folder.join(path).real_path().ok().filter(|real| real.starts_with(top))
 }
 
 impl PluginSet {

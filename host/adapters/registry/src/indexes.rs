@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeSet, fs, io, path::Path};
 
 use cas_api::{Code, Error};
+use cas_os::paths::RealPath;
 use cas_signing::{Digest, Listing, MAX_PACKAGE_BYTES, PluginIndex, PublicKey, SigningKey};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -49,10 +50,10 @@ pub fn build_index(
         .extend(earlier.into_iter().filter(|it| it.1 == key.public()).flat_map(|it| it.0.revoked));
     let unreadable =
         |cause| Error::usage(Code::File, format!("cannot read {}: {cause}", folder.display()));
-    let (real, mut plugins) = (folder.canonicalize().map_err(unreadable)?, Vec::new());
+    let (real, mut plugins) = (folder.real_path().map_err(unreadable)?, Vec::new());
     let beside = std::path::absolute(out)
         .ok()
-        .and_then(|it| it.parent()?.canonicalize().ok())
+        .and_then(|it| it.parent()?.real_path().ok())
         .unwrap_or_default();
     for file in real.read_dir().map_err(unreadable)?.flatten().map(|it| it.path()) {
         if !file.extension().is_some_and(|it| it.eq_ignore_ascii_case("wasm")) {

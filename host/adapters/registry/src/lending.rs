@@ -7,7 +7,7 @@ use std::{
 };
 
 use cas_api::{Error, Server};
-use cas_os::access;
+use cas_os::{access, paths::RealPath};
 use cas_ports::LentPath;
 use cas_signing::{Digest, Files, PACKAGE_FOLDER, Right, ServerEntry};
 
@@ -60,7 +60,7 @@ impl PluginSet {
             self.registry
                 .notice(format!("The agent goes without the files of {}: {error}", entry.name));
         }
-        folder.canonicalize().ok()
+        folder.real_path().ok()
     }
 
     pub(crate) fn list_lent(&self) -> Vec<LentPath> {

@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use cas_os::paths::RealPath;
 use cas_ports::Launch;
 use serde::{Deserialize, Serialize};
 
@@ -45,20 +46,19 @@ pub fn overlays(
         // The cache need not exist yet, and neither need the folders above it.
         let real = source.ancestors().find_map(|existing| {
             let missing = source.strip_prefix(existing).ok()?;
-            Some(existing.canonicalize().ok()?.components().chain(missing.components()).collect())
+            Some(existing.real_path().ok()?.components().chain(missing.components()).collect())
         });
         let real: PathBuf =
             real.filter(|real: &PathBuf| launch.permit.readable(real) == [real.clone()])?;
         let lower = real.is_dir().then(|| real.clone());
         let target = match place.strip_prefix("{cache}/") {
-            Some(own) => lower.as_ref().and(cache.canonicalize().ok())?.join(own),
+            Some(own) => lower.as_ref().and(cache.real_path().ok())?.join(own),
             None => real.clone(),
         };
         // A folder that commands can write in may have been replaced with a link to anywhere.
-        let is_writable =
-            |it: &Path| it.canonicalize().is_ok_and(|it| rules.at(&it) == Access::Write);
+        let is_writable = |it: &Path| it.real_path().is_ok_and(|it| rules.at(&it) == Access::Write);
         let protected = options.protected.iter().chain(&launch.hidden).chain([&options.home]);
-        let holds_more = protected.flat_map(|it| it.canonicalize()).any(|it| it.starts_with(&real));
+        let holds_more = protected.flat_map(|it| it.real_path()).any(|it| it.starts_with(&real));
         if source.ancestors().any(is_writable)
             || holds_more
             || all.iter().any(|it| it.target == target)
@@ -69,8 +69,8 @@ pub fn overlays(
         let work = layers.join(format!("{}-{}", scratch.file_name()?.display(), all.len()));
         fs::create_dir_all(&upper).ok()?;
         lower.iter().try_for_each(|_| fs::create_dir(&work)).ok()?;
-        let work = layers.canonicalize().ok()?.join(work.file_name()?);
-        all.push(Overlay { target, lower, upper: upper.canonicalize().ok()?, work });
+        let work = layers.real_path().ok()?.join(work.file_name()?);
+        all.push(Overlay { target, lower, upper: upper.real_path().ok()?, work });
         Some(())
     };
     for (source, place) in launch.project.iter().flat_map(|it| &it.package_caches) {

@@ -33,6 +33,7 @@ use std::{
 
 use async_trait::async_trait;
 use cas_api::{Code, Error, Stream};
+use cas_os::paths::RealPath;
 use cas_ports::{Confinement, Exceeded, Finished, Launch, NetworkEvent, Project, Sandbox, Sink};
 pub use diagnosis::{Remedy, apparmor_profile, remedy};
 pub use rules::{Access, Rules};
@@ -183,7 +184,7 @@ impl Sandbox for OsSandbox {
 
     fn cache_folder(&self, name: &Path) -> Option<PathBuf> {
         let folder = self.options.cache.as_ref()?.join(name);
-        Some(folder.canonicalize().unwrap_or(folder))
+        Some(folder.real_path().unwrap_or(folder))
     }
 
     async fn run(
@@ -285,7 +286,7 @@ impl OsSandbox {
                 Vec::from_iter((real == folder).then(|| real.into()))
             });
         }
-        if let (false, Ok(real)) = (rules.allows(&program), program.canonicalize()) {
+        if let (false, Ok(real)) = (rules.allows(&program), program.real_path()) {
             launch.permit.check_readable(&real)?;
         }
         protected.iter().chain(&launch.hidden).for_each(|path| rules.protect(path));

@@ -3,6 +3,7 @@
 use std::{env, fs, io, net::IpAddr, path::Path, sync::Arc, time::Duration};
 
 use cas_api::{Error, Stream};
+use cas_os::paths::RealPath;
 use cas_ports::{Finished, Launch, Project, Sink, Subpaths};
 use tempfile::TempDir;
 use tokio::io::DuplexStream;
@@ -68,7 +69,7 @@ impl OsSandbox {
             let kept = launch.project.as_ref().and_then(|it| it.session_folder.as_deref());
             let mut folders = cas_os::access::folder_builder(0o700);
             kept.map_or(Ok(()), |kept| folders.recursive(true).create(kept)).map_err(set_up)?;
-            let place = kept.map_or(env::temp_dir(), Path::to_owned).canonicalize();
+            let place = kept.map_or(env::temp_dir(), Path::to_owned).real_path();
             let scratch = scratch(&place.map_err(set_up)?)?;
             let tmp = kept.unwrap_or(scratch.path()).join(Project::TMP);
             Ok((spec(&options, &launch, scratch.path(), &tmp, backend)?, scratch))
@@ -120,7 +121,7 @@ fn spec(
     let subpaths = prepared.transpose().map_err(set_up)?.unwrap_or_default();
     let mut rules = rules(options, launch, subpaths, guards);
     own_folders.iter().for_each(|folder| rules.add(folder, Access::Write));
-    rules.tmp = Some(tmp.canonicalize().map_err(set_up)?);
+    rules.tmp = Some(tmp.real_path().map_err(set_up)?);
     let connections = launch.project.as_ref().and_then(|it| it.connections.clone());
     let connections = connections.filter(|_| has_namespaces && !launch.network);
     if connections.is_some() {
@@ -172,7 +173,7 @@ fn use_own_name_server(rules: &mut Rules, own_home: &Path) -> io::Result<()> {
         // The file is often a link into /run.
         rules.add(&path, Access::Read);
         fs::write(&copy, text)?;
-        rules.stand_ins.extend(path.canonicalize().map(|real| (real, copy)));
+        rules.stand_ins.extend(path.real_path().map(|real| (real, copy)));
     }
     Ok(())
 }
@@ -192,7 +193,7 @@ fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -
 
     // An earlier command may have replaced a PATH folder in the project with a symlink.
     let trusted = |path: &Path| {
-        let reals: Vec<_> = path.ancestors().filter_map(|step| step.canonicalize().ok()).collect();
+        let reals: Vec<_> = path.ancestors().filter_map(|step| step.real_path().ok()).collect();
         subpaths.hidden.iter().any(|hidden| path.starts_with(hidden))
             || reals.iter().all(|real| rules.at(real) != Access::Write)
     };
@@ -203,7 +204,7 @@ fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -
     let hidden = subpaths.hidden.iter().filter(|&path| !toolchains.contains(path));
     hidden.chain(&subpaths.sockets).for_each(|path| rules.add(path, Access::Hidden));
     for path in &subpaths.read_only {
-        if path.canonicalize().is_ok_and(|real| rules.at(&real) == Access::Write) {
+        if path.real_path().is_ok_and(|real| rules.at(&real) == Access::Write) {
             rules.add(path, Access::Read);
         }
     }
@@ -216,7 +217,7 @@ fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -
     }
     if guards {
         // Paths are protected by name, so moving a parent folder would remove the protection.
-        let guarded = Vec::from_iter(protected.filter_map(|path| path.canonicalize().ok()));
+        let guarded = Vec::from_iter(protected.filter_map(|path| path.real_path().ok()));
         let above = guarded.iter().flat_map(|path| path.ancestors().skip(1));
         above.chain(subpaths.pinned.iter().map(|it| &**it)).for_each(|folder| rules.pin(folder));
     }

@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use cas_os::paths::RealPath;
 use serde::{Deserialize, Serialize};
 
 use crate::{caches::Overlay, paths};
@@ -110,9 +111,9 @@ impl Rules {
         access: Access,
         parts: impl Fn(&Path) -> Vec<PathBuf>,
     ) {
-        let Ok(real) = path.canonicalize() else { return };
+        let Ok(real) = path.real_path() else { return };
         let mut parts = parts(&real);
-        parts.retain(|part| *part == real || part.canonicalize().is_ok_and(|again| again == *part));
+        parts.retain(|part| *part == real || part.real_path().is_ok_and(|again| again == *part));
         if access != Access::Hidden && !parts.is_empty() {
             self.note_links(path);
         }
@@ -124,7 +125,7 @@ impl Rules {
 
     /// Hides `path`, and removes every rule beneath it.
     pub fn protect(&mut self, path: &Path) {
-        if let Ok(real) = path.canonicalize() {
+        if let Ok(real) = path.real_path() {
             self.paths.retain(|allowed, _| !allowed.starts_with(&real));
             self.paths.insert(real, Access::Hidden);
         }
@@ -151,7 +152,7 @@ impl Rules {
     }
 
     pub(crate) fn allows(&self, path: &Path) -> bool {
-        path.is_absolute() && path.canonicalize().is_ok_and(|real| self.at(&real) != Access::Hidden)
+        path.is_absolute() && path.real_path().is_ok_and(|real| self.at(&real) != Access::Hidden)
     }
 
     /// Yields (path, access, parent's access) where they differ or it is pinned, outermost first.
@@ -170,7 +171,7 @@ impl Rules {
         for step in path.ancestors() {
             if let (Ok(target), Some(parent), Some(name)) =
                 (step.read_link(), step.parent(), step.file_name())
-                && let Ok(parent) = parent.canonicalize()
+                && let Ok(parent) = parent.real_path()
                 && self.links.insert(parent.join(name), target.clone()).is_none()
             {
                 self.note_links(&parent.join(target));

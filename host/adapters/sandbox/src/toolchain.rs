@@ -7,6 +7,7 @@ use std::{
 };
 
 use cas_api::{Code, Error};
+use cas_os::paths::RealPath;
 use cas_ports::{Launch, Project};
 
 use crate::environment;
@@ -52,7 +53,7 @@ pub fn readable(
     paths.extend(environment::certificates(launch));
     // A virtual environment's interpreter is a link into another installation; both are needed.
     let follow =
-        |link: &PathBuf| Some(link.parent()?.canonicalize().ok()?.join(link.read_link().ok()?));
+        |link: &PathBuf| Some(link.parent()?.real_path().ok()?.join(link.read_link().ok()?));
     let programs = launch.companions.iter().filter_map(on_path).filter(|it| trusted(it));
     let steps = programs.flat_map(|program| std::iter::successors(Some(program), follow));
     let folders = path_folders().into_iter().filter(|_| launch.project.is_some());
@@ -73,11 +74,9 @@ pub fn libraries(project: &Project, home: &Path) -> Vec<PathBuf> {
     let all = toolchains.chain(installs).chain(SYSTEM_LIBRARIES.iter().map(PathBuf::from));
     // A command may have replaced a folder in the project with a symlink to anywhere.
     let is_trusted = |path: &PathBuf| {
-        path.ancestors().flat_map(Path::canonicalize).all(|real| !real.starts_with(root))
+        path.ancestors().flat_map(Path::real_path).all(|real| !real.starts_with(root))
     };
-    all.filter(|it| spares_home(it, home) && is_trusted(it))
-        .flat_map(|it| it.canonicalize())
-        .collect()
+    all.filter(|it| spares_home(it, home) && is_trusted(it)).flat_map(|it| it.real_path()).collect()
 }
 
 fn path_folders() -> Vec<PathBuf> {
@@ -86,8 +85,8 @@ fn path_folders() -> Vec<PathBuf> {
 }
 
 fn spares_home(path: &Path, home: &Path) -> bool {
-    let real_home = || home.canonicalize().unwrap_or_else(|_| home.to_owned());
-    path.canonicalize().is_ok_and(|real| !real_home().starts_with(real))
+    let real_home = || home.real_path().unwrap_or_else(|_| home.to_owned());
+    path.real_path().is_ok_and(|real| !real_home().starts_with(real))
 }
 
 /// Returns the parts of the installations that contain a program or a folder of programs.

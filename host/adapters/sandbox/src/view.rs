@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use cas_os::paths::RealPath;
 use cas_ports::{Restriction, View};
 
 use crate::{Access, Rules};
@@ -19,9 +20,9 @@ impl View for RunView {
         let [own_home, home] = &self.homes;
         let in_home = path.strip_prefix("~").or(path.strip_prefix(own_home));
         let path = in_home.map_or(self.directory.join(path), |rest| home.join(rest));
-        let (real, exists) = match path.canonicalize() {
+        let (real, exists) = match path.real_path() {
             Ok(real) => (real, true),
-            Err(_) => (path.ancestors().find_map(|folder| folder.canonicalize().ok())?, false),
+            Err(_) => (path.ancestors().find_map(|folder| folder.real_path().ok())?, false),
         };
         // The run has its own folders at these paths, and on the way to each path that it can see.
         let is_own = ["/proc", "/dev", "/tmp"].iter().any(|it| real == Path::new(it))

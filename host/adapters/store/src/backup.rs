@@ -41,14 +41,16 @@ impl Store {
         }
         let copy = fill(place, |transaction| self.copy(transaction))?;
         seal::remove(place);
-        if held.is_some() {
+        let exists = held.is_some();
+        let _held = held.filter(|_| cas_os::REPLACES_OPEN_FILES);
+        if exists {
             // Link instead of renaming, so that a store exists at `place` at every moment.
             fs::hard_link(place, &aside).or_else(|_| copy_to_new(place, &aside))?;
             files::keep_over(copy, place)?;
         } else {
             files::keep_as(copy, place)?;
         }
-        Ok(held.map(|_| aside))
+        Ok(exists.then_some(aside))
     }
 
     fn copy(&self, transaction: &WriteTransaction) -> Result<()> {

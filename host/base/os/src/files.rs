@@ -103,9 +103,11 @@ pub fn keep_as(file: NamedTempFile, path: &Path) -> io::Result<()> {
 }
 
 /// Syncs a temporary file and renames it to `path`, replacing any file there.
-pub fn keep_over(file: NamedTempFile, path: &Path) -> io::Result<()> {
+pub fn keep_over(mut file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
-    file.persist(path)?;
+    // On Windows, `persist` fails while any process is reading the old file.
+    fs::rename(file.path(), path)?;
+    file.disable_cleanup(true);
     access::sync_folder(parent(path))
 }
 

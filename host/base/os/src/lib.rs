@@ -12,6 +12,7 @@ pub mod files;
 #[cfg_attr(windows, path = "windows/folder.rs")]
 pub mod folder;
 pub mod keychain;
+pub mod paths;
 #[cfg_attr(unix, path = "unix/process.rs")]
 #[cfg_attr(windows, path = "windows/process.rs")]
 pub mod process;
@@ -22,6 +23,9 @@ mod signals;
 #[cfg_attr(unix, path = "unix/socket.rs")]
 #[cfg_attr(windows, path = "windows/socket.rs")]
 pub mod socket;
+#[cfg_attr(unix, path = "unix/spelling.rs")]
+#[cfg_attr(windows, path = "windows/spelling.rs")]
+mod spelling;
 pub mod walk;
 pub mod watch;
 pub mod write_log;
@@ -39,6 +43,9 @@ pub const SYSTEM_FOLDERS: &[&str] = if cfg!(windows) {
 
 /// Whether the system requires unwind tables for JIT-compiled code.
 pub const NEEDS_UNWIND_TABLES: bool = cfg!(windows);
+
+/// Whether every file system here lets a rename replace a file that is open.
+pub const REPLACES_OPEN_FILES: bool = !cfg!(windows);
 
 /// One entry of a folder listing.
 pub struct Entry {

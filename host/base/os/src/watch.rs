@@ -14,6 +14,8 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
+use crate::paths::RealPath;
+
 /// A change is reported this long after it began, so that a burst of writes is reported once.
 const SETTLING_TIME: Duration = Duration::from_millis(120);
 /// The time between reports while something is going on, or if the system refuses to watch.
@@ -80,7 +82,7 @@ impl FileWatch {
 
     /// Watches the nearest folder that exists for each path, so that a replaced file is still seen.
     fn watch_folders(&mut self, subscriber: &Subscriber) {
-        let real = self.paths.iter().flat_map(|path| path.canonicalize());
+        let real = self.paths.iter().flat_map(|path| path.real_path());
         let paths = Vec::from_iter(self.paths.iter().cloned().chain(real));
         let nearest =
             |path: &PathBuf| path.ancestors().skip(1).find(|it| it.is_dir()).map(Path::to_owned);

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cas_api::{Code, Error};
+use cas_os::paths::RealPath;
 use cas_store::{Store, StoreError};
 use serde_json::json;
 
@@ -41,8 +42,8 @@ pub fn salvage(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
 
 pub fn restore(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
     // Resolve the path, so that a store which is a symlink to another disk stays a symlink.
-    let store = &store.canonicalize().unwrap_or_else(|_| store.to_owned());
-    if file.canonicalize().is_ok_and(|file| file == *store) {
+    let store = &store.real_path().unwrap_or_else(|_| store.to_owned());
+    if file.real_path().is_ok_and(|file| file == *store) {
         return Err(Error::usage(Code::File, format!("{} is the store itself", file.display())));
     }
     require_filled(file)?;

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, io, path::PathBuf, sync::mpsc, thread};
 
 use cas_api::{CleanText, Code, Error, Server};
+use cas_os::paths::RealPath;
 use cas_registry::{ServerLogin, ServerLoginOptions};
 use serde_json::{Value, json};
 use toml_edit::Item;
@@ -215,7 +216,7 @@ fn take_token(name: &str, server: &mut Server) -> Option<String> {
 
 async fn import(setup: &Setup, file: Option<PathBuf>, yes: bool) -> Result<String, Error> {
     let file = file
-        .map(|it| it.canonicalize().map_err(|cause| file_error("read", &it, cause)))
+        .map(|it| it.real_path().map_err(|cause| file_error("read", &it, cause)))
         .transpose()?;
     let name = file.as_ref().and_then(|it| it.file_name()?.to_str());
     let folders = match file.as_ref().and_then(|it| it.parent()) {

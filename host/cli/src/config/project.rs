@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cas_api::Error;
+use cas_os::paths::RealPath;
 use cas_ports::ProjectSettings;
 use sha2::{Digest, Sha256};
 use toml::Table;
@@ -17,13 +18,10 @@ pub fn find(directory: &Path, cas_home: &Path) -> Result<Option<ProjectSettings>
     let top = directory.ancestors().find(|it| it.join(".git").exists()).unwrap_or(directory);
     let folders =
         directory.ancestors().take_while(|it| it.starts_with(top)).map(|it| it.join(".cas"));
-    let is_the_user_s = |folder: &Path| folder.canonicalize().ok() == cas_home.canonicalize().ok();
+    let is_the_user_s = |folder: &Path| folder.real_path().ok() == cas_home.real_path().ok();
     let mut folders = folders.filter(|it| it.join("config.toml").is_file() && !is_the_user_s(it));
     let Some(path) = folders.next().map(|it| it.join("config.toml")) else { return Ok(None) };
-    if !path
-        .canonicalize()
-        .is_ok_and(|real| top.canonicalize().is_ok_and(|top| real.starts_with(top)))
-    {
+    if !path.real_path().is_ok_and(|real| top.real_path().is_ok_and(|top| real.starts_with(top))) {
         return Err(bad(&path, "it is a link to a file outside the project"));
     }
     parse(&read(&path)?).map(Some).map_err(|cause| bad(&path, cause))

@@ -12,6 +12,7 @@ use std::{
 use cas_api::Error;
 use cas_os::{
     folder::{self, Folder},
+    paths::with_slashes,
     walk::{Found, IgnoreFiles, Walk},
 };
 use cas_policy::{Effect, Permissions, audit::Event, disk::resolve};
@@ -90,7 +91,8 @@ impl Disk for CheckedDisk {
         });
         let name = |path: PathBuf| {
             let may_be_read = current.allows(&Effect::Read { path: &path, folders: &[] });
-            Some(path.strip_prefix(&directory).ok()?.to_str()?.to_owned()).filter(|_| may_be_read)
+            let name = path.strip_prefix(&directory).ok()?;
+            (may_be_read && name.to_str().is_some()).then(|| with_slashes(name))
         };
         let mut names = Vec::from_iter(files.unwrap_or_default().into_iter().filter_map(name));
         names.sort();
@@ -116,9 +118,7 @@ impl Disk for CheckedDisk {
             return Err(file_error("list", &path, io::ErrorKind::PermissionDenied.into()));
         }
         let paths = paths.map_err(|cause| file_error("list", &directory, cause))?;
-        let name = |path: PathBuf| {
-            Some(path.strip_prefix(&directory).ok()?.to_string_lossy().into_owned())
-        };
+        let name = |path: PathBuf| path.strip_prefix(&directory).ok().map(with_slashes);
         let names =
             BTreeSet::from_iter(paths.into_iter().chain(rules_in(&directory)).filter_map(name));
         Ok(names.into_iter().take(most).collect())

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use cas_api::Error;
+use cas_os::paths::RealPath;
 use cas_ports::Target;
 use cas_store::Tab;
 use cas_tabs::titles;
@@ -40,7 +41,7 @@ pub fn follow(view: &SessionView, text: &str, plan: &mut Plan) -> Result<Vec<Pat
         let exact = view.tab(view.open().find(|tab| tab.words().is(name)))?;
         let path = view.path(name);
         let is_bound = |tab: &&Tab| {
-            tab.file.as_ref().is_some_and(|it| Some(&it.path) == path.canonicalize().ok().as_ref())
+            tab.file.as_ref().is_some_and(|it| Some(&it.path) == path.real_path().ok().as_ref())
         };
         match exact.or_else(|| view.bound().iter().find(is_bound).cloned()) {
             Some(tab) => named.push(tab),
@@ -62,7 +63,7 @@ pub fn follow(view: &SessionView, text: &str, plan: &mut Plan) -> Result<Vec<Pat
     dedup(about);
     let mut seen = Vec::from_iter(own_file);
     files.retain(|file| {
-        let real = file.canonicalize().unwrap_or(file.clone());
+        let real = file.real_path().unwrap_or(file.clone());
         let is_new = !seen.contains(&real);
         seen.push(real);
         is_new

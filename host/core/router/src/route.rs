@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use cas_api::{Code, Error, Prompt, Route};
+use cas_os::paths;
 use cas_ports::Proposal;
 use cas_store::Tab;
 use cas_tabs::contracts;
@@ -74,9 +75,7 @@ pub async fn route(
     };
     let files = plan.as_mut().map_or(Ok(Vec::new()), |it| mentions::follow(&view, text, it))?;
     let mut route = describe(intent, plugin, &plan);
-    let near = |file: &PathBuf| {
-        file.strip_prefix(view.sources.directory).unwrap_or(file).display().to_string()
-    };
+    let near = |file: &PathBuf| paths::relative(file, view.sources.directory);
     route.context.extend(files.iter().map(near));
     Ok(Routed { route, plan, files, plugin_errors })
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cas_api::{Code, Error};
+use cas_os::paths::RealPath;
 use cas_ports::Proposal;
 use cas_store::Tab;
 use cas_tabs::disk;
@@ -62,7 +63,7 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
 impl SessionView<'_> {
     /// Finds the open tab that has this title or this file, or else the file itself.
     fn tab_or_file(&self, name: &str) -> Result<Option<Subject>, Error> {
-        let path = self.path(name).canonicalize().ok().filter(|path| path.is_file());
+        let path = self.path(name).real_path().ok().filter(|path| path.is_file());
         // A capitalised word is a name only if a file has it.
         let tab = self.exactly(name)?.filter(|_| path.is_some() || extension(name).is_some());
         Ok(tab.map(Subject::Tab).or_else(|| path.map(|path| self.subject_at(path))))
@@ -80,7 +81,7 @@ impl SessionView<'_> {
         let fits =
             |path: &PathBuf| path.file_stem().is_some_and(|it| it.eq_ignore_ascii_case(stem));
         let path = paths.filter(|path| fits(path) && path.is_file()).min()?;
-        Some(self.subject_at(path.canonicalize().ok()?))
+        Some(self.subject_at(path.real_path().ok()?))
     }
 
     /// Finds the file under the working directory whose path ends with `name`. Fails if several do.
@@ -90,7 +91,7 @@ impl SessionView<'_> {
         let fitting = listed.iter().filter(|path| Path::new(&path.to_lowercase()).ends_with(&name));
         match Vec::from_iter(fitting.take(3))[..] {
             [] => Ok(None),
-            [only] => Ok(self.path(only).canonicalize().ok().map(|real| self.subject_at(real))),
+            [only] => Ok(self.path(only).real_path().ok().map(|real| self.subject_at(real))),
             ref several => {
                 let all = Vec::from_iter(several.iter().map(|it| it.as_str())).join(" or ");
                 Err(Error::failed(Code::OneTarget, format!("that could be {all}"))
@@ -147,7 +148,7 @@ impl SessionView<'_> {
                 && !str::from_utf8(&start).is_err_and(|it| it.error_len().is_some());
             let is_small = path.metadata().is_ok_and(|about| about.len() <= MOST_CONTEXT_BYTES);
             let is_inside =
-                self.path("").canonicalize().is_ok_and(|directory| path.starts_with(directory));
+                self.path("").real_path().is_ok_and(|directory| path.starts_with(directory));
             is_inside && is_small && is_text && !is_secret(path, &start)
         };
         let found =

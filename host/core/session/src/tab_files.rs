@@ -3,6 +3,7 @@
 use std::{fs::Metadata, path::PathBuf, sync::Arc, time::Duration};
 
 use cas_api::{Author, Code, Completed, Error, Kind, Outcome};
+use cas_os::paths::RealPath;
 use cas_ports::{Runners, Source, recognise};
 use cas_store::{Binding, Tab};
 use cas_tabs::{
@@ -123,7 +124,7 @@ pub async fn save(
     })?;
     own.iter().filter(|&own| *own == path).try_for_each(|own| require_unmoved(own))?;
     // The path is resolved, so that saving writes through a link and does not replace it.
-    let path = path.canonicalize().unwrap_or(path);
+    let path = path.real_path().unwrap_or(path);
     let id = tab.id.clone();
     if own.as_ref() == Some(&path) {
         if path.exists() && !force {

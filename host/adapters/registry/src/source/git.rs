@@ -8,6 +8,7 @@ use std::{
 };
 
 use cas_api::{Code, Error, Progress, Update};
+use cas_os::paths::RealPath;
 use tempfile::TempDir;
 use tokio::process::Command;
 use url::Url;
@@ -50,7 +51,7 @@ impl Import {
                 .hint("Let Git's credential helper give it."));
         } else if !import.is_repository() {
             let path = std::path::absolute(location).map_err(|cause| bad(cause.to_string()))?;
-            import.location = path.canonicalize().unwrap_or(path).to_string_lossy().into();
+            import.location = path.real_path().unwrap_or(path).to_string_lossy().into();
         }
         Ok(import)
     }
@@ -94,7 +95,7 @@ impl Import {
         let unwritable =
             |cause| Error::failed(Code::File, format!("cannot make a temporary folder: {cause}"));
         let copy = tempfile::Builder::new().prefix("cas-import-").tempdir().map_err(unwritable)?;
-        let folder = copy.path().canonicalize().map_err(unwritable)?;
+        let folder = copy.path().real_path().map_err(unwritable)?;
         let report = |finished| {
             (registry.options.report)(Update::Progress(Progress::waiting(
                 format!("fetching {location}"),

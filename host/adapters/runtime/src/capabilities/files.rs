@@ -9,6 +9,7 @@ use std::{
 };
 
 use cas_api::{Code, Error};
+use cas_os::paths::RealPath;
 use cas_policy::{Effect, PermissionCheck, Rule, audit::Event, disk::resolve};
 use cas_ports::HostRequest;
 use cas_signing::{Right, USER_FOLDERS};
@@ -52,7 +53,7 @@ impl Call {
             {
                 let folder = self.places().folder(name, &self.scope.directory);
                 for real in current.policy.readable(current.subject(), &folder).parts {
-                    let is_there = real.canonicalize().is_ok_and(|it| it == real && it.is_dir());
+                    let is_there = real.real_path().is_ok_and(|it| it == real && it.is_dir());
                     let known_as =
                         Path::new(name).join(real.strip_prefix(&folder).unwrap_or(&real));
                     found.extend(

@@ -22,6 +22,7 @@ use cas_os::{
     encoding::{self, Encoding},
     files::read_open,
     folder::open,
+    paths::with_slashes,
 };
 use cas_policy::{Effect, PermissionCheck, Rule, disk::resolve};
 use cas_ports::{Footprint, HostRequest, Project, Snapshot, ToolRequest};
@@ -190,7 +191,7 @@ impl Call {
                 Ok(start) => !self.needs_approval(path, &real, &start)?,
                 Err(_) => false,
             };
-        Ok(Some(Place { target: is_open.then(|| real.to_string_lossy().into()), is_folder }))
+        Ok(Some(Place { target: is_open.then(|| with_slashes(&real)), is_folder }))
     }
 
     /// Reads a project file. A secret file is returned only once it has been approved.

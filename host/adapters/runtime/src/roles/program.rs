@@ -3,6 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use cas_api::{Code, Error};
+use cas_os::paths::with_slashes;
 use cas_policy::Rule;
 use parking_lot::Mutex;
 use wasmtime_wasi::{
@@ -81,7 +82,7 @@ fn open_folders(call: &mut Call, wasi: &mut WasiCtxBuilder) -> Result<(), Error>
     // Without `PWD`, Go takes the first preopened folder as its working directory.
     wasi.env("PWD", "/");
     for (name, real) in call.open_folders()? {
-        let name = name.to_string_lossy();
+        let name = with_slashes(&name);
         // WASI cannot hide a path under a preopened folder, so refuse the whole folder.
         call.with_permissions(|current| {
             let protected = call.code.runtime().options.places.protected(&current.policy);

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Entry, files};
+use crate::{Entry, files, spelling};
 
 pub fn open(real: &Path) -> io::Result<File> {
     File::open(real)
@@ -35,6 +35,7 @@ pub fn entries(real: &Path) -> io::Result<impl Iterator<Item = io::Result<Entry>
     }))
 }
 
+/// Its path has the `\\?\` prefix, which `tempfile` needs to rename a file with a long path.
 pub struct Folder(PathBuf);
 
 impl Folder {
@@ -42,7 +43,7 @@ impl Folder {
         if make {
             fs::create_dir_all(real)?;
         }
-        Ok(Self(real.to_owned()))
+        Ok(Self(spelling::with_prefix(real).unwrap_or_else(|| real.to_owned())))
     }
 
     pub fn read(&self, name: &OsStr) -> io::Result<File> {
@@ -88,7 +89,7 @@ impl Folder {
     ) -> io::Result<()> {
         let file = files::beside(&self.0.join(name), 0o666)?;
         fill(file.as_file())?;
-        Ok(file.persist(self.0.join(name)).map(drop)?)
+        files::keep_over(file, &self.0.join(name))
     }
 
     /// The file is opened so that no other program can have it open for writing.

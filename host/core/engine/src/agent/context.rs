@@ -8,6 +8,7 @@ use std::{
 
 use cas_agent::{read_tracker::ReadTracker, toolset::Toolset};
 use cas_api::{Author, Autonomy, ChangedFiles, Code};
+use cas_os::paths;
 use cas_ports::{Footprint, Project, Services, ToolCall};
 use parking_lot::Mutex;
 
@@ -94,7 +95,7 @@ impl ToolContext {
 
     /// Returns a path as the user reads it: relative to the project, if it lies inside.
     pub fn relative_path(&self, path: &Path) -> String {
-        path.strip_prefix(&self.project.root).unwrap_or(path).display().to_string()
+        paths::relative(path, &self.project.root)
     }
 
     /// Returns the first `most` of the files that the turn has changed, with repositories last.

@@ -8,6 +8,7 @@ use cas_agent::{
     machine::{Agent, Effect, Input, News},
 };
 use cas_api::{Author, Autonomy, Code, Error, Outcome, RequestId, Role, SessionId, Update};
+use cas_os::paths::with_slashes;
 use cas_ports::{BYTES_PER_TOKEN, ModelRequest, ToolCall, Verdict, history::Entry};
 use cas_router::plan::Task;
 use cas_session::queue::QueuedMessage;
@@ -74,7 +75,7 @@ async fn system_prompt(
         json!({
             "task": task.words,
             "system": system,
-            "project": context.project.root.to_string_lossy(),
+            "project": with_slashes(&context.project.root),
             "os": std::env::consts::OS,
             "autonomy": context.autonomy,
             "attended": turn.prompt.attended,

@@ -239,7 +239,7 @@ fn file_to_edit(context: &ToolContext, call: &ToolCall) -> Option<String> {
 fn meant_path<'p>(root: &Path, path: &'p str, task: &str) -> &'p str {
     let given = Path::new(path);
     let folder = given.parent().filter(|it| it.parent().is_some());
-    let is_made_up = given.is_absolute()
+    let is_made_up = given.has_root()
         && !given.starts_with(root)
         && !folder.is_some_and(Path::exists)
         && !task.contains(path);

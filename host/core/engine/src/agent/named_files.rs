@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use cas_os::paths::RealPath;
 use cas_ports::{ToolCall, fill};
 use cas_router::mentions::plain_paths;
 use cas_text::{fenced, secrets::has_secret_name};
@@ -28,7 +29,7 @@ pub async fn read(turn: &Turn, driver: &Driver<'_>, words: &str) -> String {
         let file = context.project.root.join(path);
         let is_small = file.metadata().is_ok_and(|it| it.is_file() && it.len() <= MOST_BYTES);
         is_small
-            && file.canonicalize().is_ok_and(|real| real == file)
+            && file.real_path().is_ok_and(|real| real == file)
             && !has_secret_name(Path::new(path))
             && !context.reads.lock().has_shown(&file)
     };

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use cas_api::Ending;
+use cas_os::paths;
 use cas_ports::{Finished, Permit, Phrases, Restriction, Shell, View, fill};
 
 /// Only this much output is examined, from its start and its end, where programs report errors.
@@ -153,8 +154,7 @@ impl EndedCommand<'_> {
     }
 
     fn list(&self, paths: &[PathBuf]) -> String {
-        let relative =
-            |path: &PathBuf| path.strip_prefix(self.root).unwrap_or(path).display().to_string();
+        let relative = |path: &PathBuf| paths::relative(path, self.root);
         Vec::from_iter(paths.iter().take(MOST_NAMED_PATHS).map(relative)).join(", ")
     }
 }

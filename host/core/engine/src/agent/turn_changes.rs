@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use cas_api::{Code, Error, Outcome, Role};
 use cas_checkpoint::{Change, Node};
+use cas_os::paths;
 use cas_session::{blocking::blocking, environment::Environment};
 use cas_text::{credentials::mask, excerpt, secrets::is_secret};
 
@@ -39,7 +40,7 @@ fn describe(env: &Environment, root: &Path, changes: Vec<Change>) -> (String, St
     net.retain(|_, (before, after)| before != after && !(is_folder(before) && is_folder(after)));
     let (mut list, mut diffs) = (String::new(), String::new());
     for (path, (before, after)) in net.iter().take(MOST_FILES) {
-        let name = path.strip_prefix(root).unwrap_or(path).display().to_string();
+        let name = paths::relative(path, root);
         let verb = if before.is_none() {
             "new"
         } else if after.is_none() {

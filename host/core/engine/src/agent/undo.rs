@@ -9,6 +9,7 @@ use std::{
 
 use cas_api::{Author, Code, Completed, Error, Outcome, RequestId, SessionId, TabId};
 use cas_checkpoint::{Change, Direction, Recorded, Restored};
+use cas_os::paths;
 use cas_session::{blocking::blocking, environment::Environment};
 use cas_store::{
     Read,
@@ -99,7 +100,7 @@ impl Report {
             // Do not list a folder if its contents are listed.
             if !(is_whole && outcomes.peek().is_some_and(|(next, _)| next.starts_with(path))) {
                 let path = if is_whole { shown_as(path) } else { path };
-                let name = path.strip_prefix(root).unwrap_or(path).display().to_string();
+                let name = paths::relative(path, root);
                 self.add(&name, restored.clone());
             }
         }

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, io::Read as _, path::Path};
 
 use cas_api::{Code, Error};
 use cas_goals::{Ask, Event, Goal, Kind, Report};
+use cas_os::paths::with_slashes;
 use cas_ports::Disk;
 use sha2::{Digest, Sha256};
 
@@ -26,7 +27,7 @@ pub fn watch(
             Event::Created(charter) => {
                 let folders = charter.protected.keys().filter(|it| directory.join(it).is_dir());
                 let above = folders.flat_map(|folder| Path::new(folder).ancestors().skip(1));
-                names.extend(above.map(|it| it.join(".gitignore").display().to_string()));
+                names.extend(above.map(|it| with_slashes(&it.join(".gitignore"))));
                 (&*charter.objective, &charter.checks)
             }
             Event::Added(item) if let Kind::Todo(checks) = &item.kind => (&*item.text, checks),

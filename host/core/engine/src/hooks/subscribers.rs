@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use cas_api::{Error, plugin_label};
+use cas_os::paths::with_slashes;
 use cas_ports::{Hook, HookCall, Services, Verdict};
 use cas_text::excerpt;
 use serde_json::Value;
@@ -66,7 +67,7 @@ pub fn with_common_fields(turn: &Turn, event: Event, own: Value) -> Verdict {
     let mut fields = Verdict::from_iter([
         ("event".into(), event.name().into()),
         ("session".into(), turn.session.id().0.clone().into()),
-        ("directory".into(), turn.session.directory().to_string_lossy().into()),
+        ("directory".into(), with_slashes(turn.session.directory()).into()),
     ]);
     fields.extend(turn.subagent.iter().map(|it| ("subagent".into(), it.plugin.clone().into())));
     if let Value::Object(own) = own {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use cas_os::paths::with_slashes;
 use cas_ports::{Footprint, ToolCall, Verdict, history::CallResult};
 use serde_json::{Map, Value, json};
 
@@ -69,7 +70,7 @@ pub async fn steer_result(
             "result": result.content,
             "is_error": result.is_error,
             "data": facts.data,
-            "project": context.project.root.to_string_lossy(),
+            "project": with_slashes(&context.project.root),
             "path": footprint.path().map(|path| context.relative_path(path)),
             "changed": facts.changed,
         })

@@ -3,6 +3,7 @@
 use std::{io::Read, path::PathBuf};
 
 use cas_api::{Code, Error, Topic};
+use cas_os::paths;
 use cas_ports::{Image, fill};
 use cas_session::blocking::blocking;
 use cas_store::Images;
@@ -63,7 +64,7 @@ pub async fn attach(turn: &mut Turn, paths: Vec<PathBuf>) -> Result<(), Error> {
     for path in paths {
         let (env, directory) = (turn.session.env.clone(), turn.session.directory());
         let whole = typed_path(&*env.disk, directory, &path.to_string_lossy());
-        let name = whole.strip_prefix(directory).unwrap_or(&whole).display().to_string();
+        let name = paths::relative(&whole, directory);
         let bytes = blocking(move || {
             let (mut bytes, (path, file)) = (Vec::new(), disk::open_regular(&*env.disk, &whole)?);
             let read = file.take(cas_api::MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use cas_os::paths::RealPath;
 use cas_policy::{Policy, disk::resolve};
 use cas_signing::USER_FOLDERS;
 
@@ -55,7 +56,7 @@ impl Places {
             }
         };
         let mut found =
-            Vec::from_iter(named.into_iter().filter_map(|it| Some((it.canonicalize().ok()?, it))));
+            Vec::from_iter(named.into_iter().filter_map(|it| Some((it.real_path().ok()?, it))));
         if !found.is_empty() {
             let (home, protected) = (resolve(&self.home), self.protected(policy));
             found.retain(|(real, _)| {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use cas_api::Error;
-use cas_os::{encoding, folder};
+use cas_os::{encoding, folder, paths::with_slashes};
 use cas_policy::disk::resolve;
 use cas_signing::Right;
 use cas_text::secrets::{has_secret_name, is_secret};
@@ -28,22 +28,22 @@ pub struct Wanted {
     pub bytes: u32,
 }
 
-fn text(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
-}
-
 impl Call {
     pub(super) fn project_layout(&mut self) -> Result<Places, Error> {
         let project = self.project_scope()?.project.clone();
         self.use_right(Right::ReadProject)?;
         let checkout = Checkout::around(&project.root, &resolve(&self.places().home));
         let lent = project.lent.iter().map(|it| LentPath {
-            path: text(&it.path),
+            path: with_slashes(&it.path),
             plugin: it.plugin.clone(),
             is_package: it.is_package,
         });
         let top = checkout.map_or(project.root.clone(), |it| it.top);
-        Ok(Places { root: text(&project.root), top: text(&top), lent: lent.collect() })
+        Ok(Places {
+            root: with_slashes(&project.root),
+            top: with_slashes(&top),
+            lent: lent.collect(),
+        })
     }
 
     pub(super) async fn project_collect(
@@ -80,12 +80,14 @@ impl Call {
         let (mut found, mut seen, mut entries, mut bytes) = (Vec::new(), BTreeSet::new(), 0, 0);
         while let Some((named, is_folder, real, depth)) = waiting.pop_front() {
             if !is_folder {
-                let is_wanted =
-                    text(&named).to_lowercase().ends_with(&ending) && !has_secret_name(&named);
+                let is_wanted = with_slashes(&named).to_lowercase().ends_with(&ending)
+                    && !has_secret_name(&named);
                 let content = is_wanted.then(|| first_bytes(&real, wanted.bytes).ok()).flatten();
                 let content = content.filter(|it| !is_secret(&real, it) && bytes < MAX_TOTAL_BYTES);
                 bytes += content.as_ref().map_or(0, Vec::len);
-                found.extend(content.map(|content| FileStart { path: text(&named), content }));
+                found.extend(
+                    content.map(|content| FileStart { path: with_slashes(&named), content }),
+                );
                 continue;
             } else if depth > wanted.depth || !seen.insert(real.clone()) {
                 continue;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use cas_api::{Code, Error, MAX_TEXT_BYTES};
-use cas_os::{access::folder_builder, folder::Folder};
+use cas_os::{access::folder_builder, folder::Folder, paths::with_slashes};
 use cas_policy::{Effect, Rule, disk::resolve};
 use cas_ports::{FixedJob, FixedOutput, Launch, Project, ToolRequest};
 use cas_signing::Right;
@@ -45,11 +45,10 @@ impl Call {
         let project = &self.project_scope()?.project;
         let package = project.lent.iter().find(|it| it.is_package && it.plugin == *self.plugin);
         let data = project.sandbox.cache_folder(&self.cache_name(project));
-        let text = |path: &Path| path.to_string_lossy().into_owned();
         Ok(Folders {
-            package_folder: package.map(|it| text(&it.path)),
-            data: text(&data.unwrap_or(temporary(project))),
-            temporary: text(&temporary(project)),
+            package_folder: package.map(|it| with_slashes(&it.path)),
+            data: with_slashes(&data.unwrap_or(temporary(project))),
+            temporary: with_slashes(&temporary(project)),
         })
     }
 

@@ -13,6 +13,7 @@ use cas_api::{Code, Error};
 use cas_os::{
     encoding,
     folder::Folder,
+    paths,
     walk::{self, IgnoreFiles, Walk},
 };
 use cas_policy::disk::resolve;
@@ -64,9 +65,10 @@ impl Call {
         let matcher = matcher.transpose().map_err(|cause| unfit(&cause))?;
         let mut names = OverrideBuilder::new(&start);
         if let Some(glob) = &query.glob {
+            let glob = paths::with_slashes(glob.as_ref());
             let near =
-                glob.strip_prefix(&*start.to_string_lossy()).filter(|it| it.starts_with('/'));
-            let glob = near.unwrap_or(glob).trim_start_matches("./");
+                glob.strip_prefix(&paths::with_slashes(&start)).filter(|it| it.starts_with('/'));
+            let glob = near.unwrap_or(&glob).trim_start_matches("./");
             names.add(glob).map_err(|cause| unfit(&cause))?;
         }
         let names = names.build().map_err(|cause| unfit(&cause))?;
@@ -153,7 +155,7 @@ impl Search {
     }
 
     fn findings(self, root: &Path) -> Findings {
-        let near = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
+        let near = |path: &Path| paths::relative(path, root);
         let mut files = self.files.into_inner();
         files.sort_by(|one, other| one.0.cmp(&other.0));
         let name_some = |(reason, paths): (SkipReason, BTreeSet<PathBuf>)| {

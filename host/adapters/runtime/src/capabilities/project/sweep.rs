@@ -10,6 +10,7 @@ use std::{
 use cas_os::{
     access,
     folder::{Folder, pinned},
+    paths,
     write_log::Written,
 };
 use cas_policy::disk::resolve;
@@ -141,7 +142,7 @@ impl ProjectAccess {
     }
 
     fn near(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
+        paths::relative(path, &self.root)
     }
 
     /// Disables a file by renaming it, and writes `text`, if given, in its place.
