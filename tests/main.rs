@@ -22,6 +22,8 @@ mod extraction;
 #[cfg(target_os = "linux")]
 mod faults;
 mod files;
+#[cfg(target_os = "linux")]
+mod fleet;
 mod formats;
 #[cfg(target_os = "linux")]
 mod goals;

@@ -1,4 +1,5 @@
-# The reference MCP servers and the official ACP client, which the agent is tested against.
+# The reference MCP servers, the official ACP client and the official definitions of OTLP, which cas is
+# tested against.
 # shellcheck shell=bash disable=SC2154 # The calling script sets $cache.
 
 . "$(dirname "${BASH_SOURCE[0]}")/js-sdk.sh"
@@ -14,6 +15,7 @@ protocol_packages=(
 # Exports CAS_TEST_PROTOCOLS, the folder that has their node_modules.
 need_protocols() {
   need_python_mcp
+  need_otlp
   export CAS_TEST_PROTOCOLS=$cache/protocols
   [[ $(cat "$CAS_TEST_PROTOCOLS/installed" 2>/dev/null) != "${protocol_packages[*]}" ]] || return 0
   say "Downloading the MCP servers and the ACP client."
@@ -40,4 +42,17 @@ need_python_mcp() {
   done
   CAS_TEST_PYTHON_MCP=$(IFS=: && echo "${venvs[*]}")
   export CAS_TEST_PYTHON_MCP
+}
+
+# Exports CAS_TEST_OTLP, a Python that has OpenTelemetry's own protocol classes.
+need_otlp() {
+  local package=opentelemetry-proto==1.46.2 venv
+  venv=$(python_cache otlp "$package")
+  export CAS_TEST_OTLP=$venv/bin/python
+  [[ ! -f $venv/.whole ]] || return 0
+  say "Installing $package."
+  { python3 -m venv --clear "$venv" &&
+    PIP_NO_INDEX=0 "$venv/bin/pip" --quiet --disable-pip-version-check install "$package"; } >&2 ||
+    die "could not install $package."
+  touch "$venv/.whole"
 }

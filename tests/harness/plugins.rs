@@ -99,12 +99,13 @@ pub fn program(text: &str, then: &str) -> Vec<u8> {
         r#"(module
             (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
             (memory (export "memory") 1)
-            (data (i32.const 16) "{text}")
+            (data (i32.const 16) "{}")
             (func $print
                 (i32.store (i32.const 0) (i32.const 16))
                 (i32.store (i32.const 4) (i32.const {}))
                 (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8))))
             (func (export "_start") (call $print) {then}))"#,
+        text.replace('"', "\\\""),
         text.len()
     );
     wat::parse_str(module).unwrap()

@@ -21,6 +21,8 @@ pub struct Request {
     pub body: Value,
     /// The fields of a body that is a form.
     pub form: HashMap<String, String>,
+    /// A body that is a Protocol Buffers message.
+    pub protobuf: Option<Arc<[u8]>>,
     pub at: Instant,
     /// How many requests its connection has had before it.
     pub reuse: usize,
@@ -277,9 +279,19 @@ impl Server {
             }
             _ => HashMap::new(),
         };
+        let is_protobuf =
+            headers.get("content-type").is_some_and(|it| it == "application/x-protobuf");
+        let protobuf = is_protobuf.then(|| body.clone().into());
         let body = serde_json::from_slice(&body).unwrap_or_default();
-        let request =
-            Request { path: path.to_owned(), headers, body, form, at: Instant::now(), reuse };
+        let request = Request {
+            path: path.to_owned(),
+            headers,
+            body,
+            form,
+            protobuf,
+            at: Instant::now(),
+            reuse,
+        };
         self.requests.lock().unwrap().push(request.clone());
         let reply = (self.script)(&request);
         let stays = !reply.is_last();

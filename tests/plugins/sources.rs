@@ -40,6 +40,29 @@ impl Drop for Registry {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_registry_serves_a_policy_and_the_plugin_that_it_requires() {
+    let cas = Cas::new();
+    let registry = Registry::start(&cas, json!({}));
+    let [plugin, policy] =
+        ["acme/hello", "it/policy"].map(|it| format!("oci://{}/{it}", registry.host));
+    cas.hello("hello.wasm", "1.0.0", "", "acme");
+    cas.plugin(&format!("publish hello.wasm {plugin}")).ok();
+    let rules =
+        format!("plugins = {{ required = ['acme/hello'], sources.'acme/hello' = '{plugin}' }}");
+    cas.write(
+        "project/p.toml",
+        format!("schema = 1\n{rules}\ntrust.publishers.acme = [{}]", cas.public_key("acme")),
+    );
+    cas.key("it").run(&["policy", "sign", "p.toml", "--key", "it.key", "--out", "signed"]).ok();
+    cas.run(&["policy", "publish", "p.toml", &policy]).exits(2).says("not a signed policy");
+    cas.run(&["policy", "publish", "signed", &policy]).ok();
+    cas.system_policy(&format!("[remote]\nurl = '{policy}'\nkeys = [{}]", cas.public_key("it")));
+    cas.run(&["policy", "refresh"]).ok();
+    cas.say("/hello").ok().prints("1.0.0\n");
+}
+
 #[test]
 fn a_registry_serves_releases_updates_statements_and_locked_digests() {
     let cas = Cas::new().trusting("acme").set("HTTP_PROXY", "http://127.0.0.1:1");

@@ -127,7 +127,7 @@ async fn check_sandbox(setup: &Setup) -> Finding {
     let is_whole = sandbox.guards_subpaths().await;
     let remedy = program.filter(|_| !is_whole).and_then(|program| cas_sandbox::remedy(&program));
     let remedy =
-        remedy.map(|Remedy { cause, fix }| format!("{cause}\nThis command mends that:\n{fix}"));
+        remedy.map(|Remedy { cause, fix }| format!("{cause}.\nThis command mends that:\n{fix}"));
     match sandbox.confinement().await {
         Confinement::Enforced { by, gaps } => {
             let asks = (!is_whole).then(|| "each of the agent's commands asks first".to_owned());

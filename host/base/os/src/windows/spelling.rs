@@ -47,6 +47,10 @@ pub fn with_prefix(path: &Path) -> Option<PathBuf> {
 }
 
 pub fn as_created(path: PathBuf) -> PathBuf {
+    // On NTFS, `a::$DATA` is the file `a`, and `a::$INDEX_ALLOCATION` is the folder.
+    let name = path.file_name().and_then(|name| name.to_str()).filter(|name| name.contains(":$"));
+    let plain = name.and_then(|name| Some(path.with_file_name(name.split_once(':')?.0)));
+    let path = plain.unwrap_or(path);
     path::absolute(&path).unwrap_or(path)
 }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cas_api::{Code, Error};
+use cas_os::paths::RealPath;
 use jiff::{Span, Timestamp, ToSpan, Zoned, civil::DateTime, tz::TimeZone};
 use wildmatch::WildMatch;
 
@@ -36,7 +37,7 @@ impl<'a> Filter<'a> {
             until: next_day.or(parse(&args.until)?).map(|it| it.timestamp()),
             session,
             plugin: args.plugin.as_deref().map(WildMatch::new_case_insensitive),
-            folder: args.project.as_ref().and_then(|it| Path::new(it).canonicalize().ok()),
+            folder: args.project.as_ref().and_then(|it| Path::new(it).real_path().ok()),
         })
     }
 
