@@ -10,6 +10,9 @@ use serde_json::Value;
 
 use crate::harness::{Ran, Reply, Server};
 
+/// The limit of a request, as a proxy might set it. The tests' longer backlogs are above it.
+const MOST_BYTES: usize = 12 << 10;
+
 pub struct Collector {
     pub server: Server,
     status: Arc<Mutex<u16>>,
@@ -24,7 +27,9 @@ impl Collector {
         let server = Server::new(move |request| {
             let (status, signal) =
                 (*own_status.lock().unwrap(), request.path.strip_prefix("/v1/").unwrap());
-            if status == 200 {
+            if signal == "logs" && request.protobuf.as_ref().unwrap().len() > MOST_BYTES {
+                return Reply::status(413, "");
+            } else if status == 200 {
                 *own.lock().unwrap() +=
                     &format!("{signal} {}\n", hex::encode(request.protobuf.as_ref().unwrap()));
             }

@@ -77,8 +77,8 @@ fn twenty_homes_go_through_a_rollout_a_stricter_rule_a_revocation_a_replay_and_a
             Err(_) => Reply::status(404, ""),
         }
     });
-    let model = Model::new("openai-compatible", |round| match round {
-        0 => Move::Say(json!([bash("echo hi"), write("a.txt", "a")])),
+    let model = Model::heeding(|_, results| match results {
+        [] => Move::Say(json!([bash("echo hi"), write("a.txt", "a")])),
         _ => Move::Say(json!("Done.")),
     });
     let collector = Collector::start();

@@ -122,6 +122,12 @@ fn no_audit_event_is_lost_while_the_collector_is_down_and_a_rewritten_log_shows(
     exported(&cas, &collector);
     assert!(collector.has("cas.audit.rewritten"));
     assert_eq!(numbers()[last as usize..][..2], [None, Some(1)]);
+
+    let successor = Collector::start();
+    cas.system_policy(&format!("telemetry.otlp = '{}'", successor.server.url));
+    cas.say("/help").ok();
+    exported(&cas, &successor);
+    assert_eq!(successor.received("logs")[0]["attributes"]["cas.audit.seq"], 1);
 }
 
 #[test]

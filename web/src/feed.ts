@@ -59,8 +59,9 @@ export class Feed {
       const attempt = new AbortController();
       const { signal } = attempt;
       let heard = Date.now();
-      // Over HTTP/1.1 all of a browser's pages share six connections.
-      const isUnwanted = (): boolean => end.aborted || (document.hidden && !follower.needsEvents());
+      // Over HTTP/1.1 all of a browser's pages share six connections. The desktop app has one page.
+      const isUnwanted = (): boolean =>
+        end.aborted || (document.hidden && !follower.needsEvents() && !("casDesktop" in window));
       const look = (): void => {
         const isSilent = Date.now() - heard > patience;
         if (isSilent) patience *= 2;

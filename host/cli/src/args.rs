@@ -146,7 +146,8 @@ Examples:
 Examples:
 
     cas audit --commands --day yesterday --from /var/log/cas
-    cas audit --denied --since 7d")]
+    cas audit --denied --since 7d
+    cas audit --session ID")]
     Audit(admin::Audit),
     /// Store API keys in the system keychain or a private file
     #[command(after_help = "\

@@ -160,7 +160,7 @@ impl Background {
         let policy = self.registry.guard().last_policy().ok()?;
         let collector = telemetry::collector(&policy, config).ok()??;
         Some(
-            self.registry.guard().log(&policy).has_unsent()
+            self.registry.guard().log(&policy).has_unsent(&collector)
                 || !telemetry::spool(&self.cas_home, &collector).is_empty(),
         )
     }
@@ -256,13 +256,15 @@ impl Background {
 
     async fn export(&self) -> Result<(), Error> {
         let config = self.config()?;
-        let Some(exporter) = telemetry::exporter(&self.registry, &config, &self.cas_home)? else {
+        let Some(exporter) =
+            telemetry::exporter(&self.registry, &config, &self.cas_home).transpose()
+        else {
             return Ok(());
         };
         // A process that ended while the lock was held has started no export of its own, so look again.
         for _ in 0..3 {
             let lock = self.lock(Task::Export).await?;
-            let sent = exporter.send_all().await;
+            let sent = async { exporter.as_ref().map_err(Error::clone)?.send_all().await }.await;
             let _ = match &sent {
                 Ok(()) => fs::remove_file(self.failure_file()),
                 Err(error) => fs::write(self.failure_file(), &error.message),

@@ -52,11 +52,8 @@ pub fn collector(policy: &Policy, config: &Config) -> Result<Option<Collector>, 
 
 pub fn spool(cas_home: &Path, collector: &Collector) -> Spool {
     // Each collector has its own folder, so that none gets what was recorded for another.
-    let key = crc32fast::hash(format!("{} {}", collector.url, collector.contents).as_bytes());
-    Spool {
-        folder: cas_home.join(format!("telemetry/{key:08x}")),
-        with_contents: collector.contents,
-    }
+    let name = format!("{}{}", collector.id(), if collector.contents { "-contents" } else { "" });
+    Spool { folder: cas_home.join("telemetry").join(name), with_contents: collector.contents }
 }
 
 pub fn exporter(

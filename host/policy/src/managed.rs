@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use cas_api::Error;
 use semver::Version;
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::{
@@ -37,6 +38,13 @@ pub struct Collector {
     pub headers: BTreeMap<String, String>,
     /// Whether it gets prompts, replies, and tools' arguments and results.
     pub contents: bool,
+}
+
+impl Collector {
+    /// Returns a name for the collector that does not show a token in its address.
+    pub fn id(&self) -> String {
+        hex::encode(&Sha256::digest(self.url.as_str())[..8])
+    }
 }
 
 impl File {

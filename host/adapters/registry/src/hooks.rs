@@ -24,7 +24,8 @@ impl PluginSet {
     pub(crate) async fn list_hooks(&self) -> Vec<Arc<Hook>> {
         let mut all = Vec::new();
         for entry in self.entries().await {
-            let is_required = self.is_required(entry);
+            // A file of the user's own must not be able to put a hook after the administrator's.
+            let is_required = self.policy.manages(&entry.name);
             // Loading proves that the hooks which the index lists are those of the signed package.
             let is_unsound = is_required && self.load(entry).await.is_err();
             if is_unsound || matches!(entry.status, Status::Broken(_)) {

@@ -40,8 +40,17 @@ pub struct Exporter {
 
 struct Failure {
     error: Error,
+    status: Option<StatusCode>,
+}
+
+impl Failure {
     /// Whether the collector will never take this request.
-    is_final: bool,
+    fn is_final(&self) -> bool {
+        matches!(
+            self.status,
+            Some(StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND | StatusCode::PAYLOAD_TOO_LARGE)
+        )
+    }
 }
 
 impl Exporter {
@@ -61,11 +70,12 @@ impl Exporter {
     async fn send_log(&self) -> Result<(), Error> {
         let unreadable =
             |cause| Error::failed(Code::Audit, format!("{}: {cause}", self.log.file().display()));
-        let mut outcome = Ok(());
+        let (mut outcome, mut batch_bytes) = (Ok(()), BATCH_BYTES);
         loop {
-            let unsent = self.log.unsent(BATCH_BYTES).map_err(unreadable)?;
-            let lines =
-                unsent.lines.iter().filter_map(|line| logs::of_line(line, self.collector.contents));
+            // As a last resort, one line goes alone and without its contents.
+            let with_contents = self.collector.contents && batch_bytes > 0;
+            let unsent = self.log.unsent(&self.collector, batch_bytes).map_err(unreadable)?;
+            let lines = unsent.lines.iter().filter_map(|line| logs::of_line(line, with_contents));
             let log_records = Vec::from_iter(unsent.lost.iter().map(logs::of_rewrite).chain(lines));
             if log_records.is_empty() {
                 return outcome;
@@ -75,10 +85,16 @@ impl Exporter {
             let resource_logs =
                 vec![ResourceLogs { resource: self.resource(), scope_logs, ..Default::default() }];
             // Whatever the refusal is, the lines stay, since it may be the collector that is set up wrongly.
-            let answer = self
-                .post("logs", ExportLogsServiceRequest { resource_logs })
-                .await
-                .map_err(|it| it.error)?;
+            let answer = match self.post("logs", ExportLogsServiceRequest { resource_logs }).await {
+                Err(failure)
+                    if failure.status == Some(StatusCode::PAYLOAD_TOO_LARGE) && batch_bytes > 0 =>
+                {
+                    batch_bytes /= 8;
+                    continue;
+                }
+                answer => answer.map_err(|it| it.error)?,
+            };
+            batch_bytes = batch_bytes.max(1);
             self.log.keep_cursor(&unsent.after).map_err(unreadable)?;
             // The protocol forbids sending the rest of a partial success again.
             let partial =
@@ -109,7 +125,7 @@ impl Exporter {
                 ..Default::default()
             }];
             match self.post("traces", ExportTraceServiceRequest { resource_spans }).await {
-                Err(Failure { error, is_final: false }) => return Err(error),
+                Err(failure) if !failure.is_final() => return Err(failure.error),
                 sent => outcome = outcome.and(sent.map(drop).map_err(|it| it.error)),
             }
             for file in files {
@@ -151,15 +167,15 @@ impl Exporter {
         let mut url = self.collector.url.clone();
         url.set_path(&format!("{}/v1/{signal}", url.path().trim_end_matches('/')));
         let place = format!("{}{}", url.origin().ascii_serialization(), url.path());
-        let failure = |why: String, is_final| Failure {
+        let failure = |why: String, status| Failure {
             error: Error::failed(Code::Unreachable, format!("cannot send to {place}: {why}")),
-            is_final,
+            status,
         };
         let unreachable = |cause: reqwest::Error| {
             let cause = cause.without_url();
             let causes =
                 std::iter::successors(Some(&cause as &dyn std::error::Error), |it| it.source());
-            failure(causes.last().map(ToString::to_string).unwrap_or_default(), false)
+            failure(causes.last().map(ToString::to_string).unwrap_or_default(), None)
         };
         let request = self
             .client
@@ -175,11 +191,7 @@ impl Exporter {
             request.body(message.encode_to_vec()).send().await.map_err(unreachable)?;
         let status = response.status();
         if !status.is_success() {
-            let is_final = matches!(
-                status,
-                StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND | StatusCode::PAYLOAD_TOO_LARGE
-            );
-            return Err(failure(format!("it answers {status}"), is_final));
+            return Err(failure(format!("it answers {status}"), Some(status)));
         }
         Ok(response.chunk().await.ok().flatten().unwrap_or_default().into())
     }

@@ -141,8 +141,9 @@ impl AgentPolicy for CheckedAgentPolicy {
         drop(self.0.current().map(|current| current.deny_effect(&Effect::Tool(tool), rule)));
     }
 
-    fn price(&self, model: &str) -> Option<Price> {
-        self.1.last_policy().ok()?.price(model)
+    fn price(&self, model: &str, known: Option<Price>) -> Option<Price> {
+        let Ok(policy) = self.1.last_policy() else { return known };
+        policy.price(model).or(known).or_else(|| policy.trial()?.price(model))
     }
 
     fn check_spending(

@@ -406,8 +406,8 @@ pub trait AgentPolicy: Send + Sync {
     /// Logs that a hook of `plugin` has denied a call of `tool`.
     fn log_hook_denial(&self, tool: &str, plugin: &str);
 
-    /// Returns the price that the policy gives a model, which outranks every other.
-    fn price(&self, model: &str) -> Option<crate::Price>;
+    /// Returns a model's price: the policy's, or else the `known` one, or else that of a trial policy.
+    fn price(&self, model: &str, known: Option<crate::Price>) -> Option<crate::Price>;
 
     /// Fails if one of the policy's spending limits has been reached, or could not be kept for this model.
     /// The turn's and the session's cost so far are in dollars.

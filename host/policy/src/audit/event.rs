@@ -95,7 +95,7 @@ pub enum Event<'a> {
         command: &'a str,
         network: bool,
         sandbox: bool,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(skip_serializing_if = "Option::is_none", serialize_with = "masked")]
         contents: Option<&'a [String]>,
     },
     /// Text is typed into a job, which may be a shell.
@@ -196,4 +196,8 @@ impl Event<'_> {
 
 fn lossy<S: serde::Serializer>(path: &&Path, to: S) -> Result<S::Ok, S::Error> {
     to.collect_str(&path.display())
+}
+
+fn masked<S: serde::Serializer>(words: &Option<&[String]>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(words.iter().copied().flatten().map(|word| super::entry::mask(word)))
 }

@@ -13,6 +13,8 @@ use super::{
     write::Head,
 };
 
+use crate::Collector;
+
 const FORMAT: u32 = 1;
 const CURSOR: &str = "audit.sent";
 
@@ -20,6 +22,8 @@ const CURSOR: &str = "audit.sent";
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cursor {
     format: u32,
+    /// The [`Collector::id`] of the collector.
+    collector: String,
     pub seq: u64,
     pub hash: String,
     /// Where that line starts in its file.
@@ -35,7 +39,12 @@ pub struct Unsent {
 }
 
 impl Log {
-    pub fn cursor(&self) -> Cursor {
+    /// Returns how far this collector has got. One that has taken another's place starts from the beginning.
+    pub fn cursor(&self, collector: &Collector) -> Cursor {
+        Some(self.last_cursor()).filter(|it| it.collector == collector.id()).unwrap_or_default()
+    }
+
+    pub(super) fn last_cursor(&self) -> Cursor {
         let bytes = cas_os::files::read(&self.folder.join(CURSOR), 1 << 10).unwrap_or_default();
         serde_json::from_slice(&bytes)
             .ok()
@@ -58,13 +67,13 @@ impl Log {
         file.map(|file| Locked::wait(file, File::try_lock_shared)).transpose()
     }
 
-    pub fn has_unsent(&self) -> bool {
-        self.head().is_some_and(|(_, hash)| hash != self.cursor().hash)
+    pub fn has_unsent(&self, collector: &Collector) -> bool {
+        self.head().is_some_and(|(_, hash)| hash != self.cursor(collector).hash)
     }
 
     /// Returns the next lines after the cursor, up to about `most_bytes`.
-    pub fn unsent(&self, most_bytes: usize) -> io::Result<Unsent> {
-        let (cursor, mut files) = (self.cursor(), Vec::new());
+    pub fn unsent(&self, collector: &Collector, most_bytes: usize) -> io::Result<Unsent> {
+        let (cursor, mut files) = (self.cursor(collector), Vec::new());
         // Only open the files under the lock, so that no writer waits while they are read.
         let lock = self.lock_to_read()?;
         let full = found(self.full_files())?.into_iter().flatten();
@@ -94,7 +103,8 @@ impl Log {
                 (offset, bytes) = (start + read.len() as u64 + 1, bytes + read.len());
                 // A line that was edited is left out. The collector sees the gap in the chain.
                 let Some(line::Sealed { seq, hash, .. }) = line::check(&read) else { continue };
-                unsent.after = Cursor { format: FORMAT, seq, hash, offset: start };
+                unsent.after =
+                    Cursor { format: FORMAT, collector: collector.id(), seq, hash, offset: start };
                 unsent.lines.push(read);
                 if bytes >= most_bytes {
                     return Ok(unsent);

@@ -70,7 +70,7 @@ impl Log {
             let mut old = self.full_files()?;
             old.truncate(old.len().saturating_sub(kept.try_into().unwrap_or(usize::MAX)));
             if keeps_unsent {
-                let sent = self.cursor().seq;
+                let sent = self.last_cursor().seq;
                 old.retain(|(last, _)| *last <= sent);
             }
             let event = Event::Rotate { dropped: old.last().map_or(0, |(last, _)| *last) };

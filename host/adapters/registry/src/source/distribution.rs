@@ -72,7 +72,7 @@ impl<'a> Repository<'a> {
         let base =
             format!("{scheme}://{}/v2/{}/", reference.resolve_registry(), reference.repository());
         let builder = || {
-            let mut builder = https::client(registry)?.https_only(!is_plain);
+            let mut builder = https::client(registry, is_plain)?;
             if let (Some(address), except) = proxy(registry, "http") {
                 let proxy = Proxy::http(address).map_err(|why| failed(root_cause(&why)))?;
                 builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&except)));
@@ -316,8 +316,10 @@ async fn speaks_plain_http(registry: &PluginRegistry, host: &str) -> Result<bool
     if !cas_policy::is_loopback(&url) {
         return Ok(false);
     }
-    let client =
-        https::client(registry)?.no_proxy().redirect(reqwest::redirect::Policy::none()).build();
+    let client = https::client(registry, true)?
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .build();
     let answer = async { client?.get(url).send().await }.await;
     // A TLS server answers plain HTTP with 400, if it answers at all.
     Ok(answer.is_ok_and(|answer| answer.status() != StatusCode::BAD_REQUEST))

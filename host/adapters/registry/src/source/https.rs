@@ -10,14 +10,18 @@ use super::{
 };
 use crate::PluginRegistry;
 
-pub fn client(registry: &PluginRegistry) -> Result<ClientBuilder, Error> {
+/// Returns a builder for a client that speaks only HTTPS, or else one for an `is_plain` HTTP address.
+pub fn client(registry: &PluginRegistry, is_plain: bool) -> Result<ClientBuilder, Error> {
     let bad = |cause: reqwest::Error| Error::usage(Code::Config, root_cause(&cause));
     let roots = roots(registry)?.into_iter().map(|der| Certificate::from_der(&der));
-    let mut builder = Client::builder()
-        .tls_certs_merge(roots.collect::<Result<Vec<_>, _>>().map_err(bad)?)
-        .connect_timeout(CONNECT_TIMEOUT)
-        .read_timeout(READ_TIMEOUT)
-        .user_agent(USER_AGENT);
+    let (builder, roots) = (Client::builder(), roots.collect::<Result<Vec<_>, _>>().map_err(bad)?);
+    // The system's certificates are slow to load, and a small container has none.
+    let mut builder =
+        if is_plain { builder.tls_certs_only(roots) } else { builder.tls_certs_merge(roots) }
+            .https_only(!is_plain)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(READ_TIMEOUT)
+            .user_agent(USER_AGENT);
     if let (Some(address), except) = proxy(registry, "https") {
         builder = builder
             .proxy(Proxy::https(address).map_err(bad)?.no_proxy(NoProxy::from_string(&except)));
@@ -32,7 +36,7 @@ pub fn http_client(registry: &PluginRegistry, url: &Url) -> Result<Client, Error
 }
 
 fn client_for(registry: &PluginRegistry, url: &Url) -> Result<ClientBuilder, Error> {
-    let builder = client(registry)?.https_only(url.scheme() == "https");
+    let builder = client(registry, url.scheme() == "http")?;
     Ok(if cas_policy::is_loopback(url) && url.scheme() == "http" {
         builder.no_proxy()
     } else {

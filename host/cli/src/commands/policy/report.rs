@@ -29,7 +29,7 @@ pub async fn run(setup: &Setup, json: bool) -> Result<(), Error> {
     let remotes = Vec::from_iter(guard.remotes().unwrap_or_default().iter().map(|it| it.status()));
     let (log, collector) =
         (guard.log(&policy), crate::telemetry::collector(&policy, &setup.config).ok().flatten());
-    let (head, sent) = (log.head(), collector.as_ref().map(|_| log.cursor().seq));
+    let (head, sent) = (log.head(), collector.as_ref().map(|it| log.cursor(it).seq));
     let collector = collector.map(|it| it.url.origin().ascii_serialization());
     let (host, user, failure) = (
         access::host_name(),

@@ -46,7 +46,7 @@ pub fn session_cost(turn: &Turn) -> Result<f64, Error> {
 }
 
 fn price(turn: &Turn, provider: &dyn Provider, model: &str) -> Option<Price> {
-    turn.services.policy.price(model).or_else(|| (provider.profile().facts)(model).price)
+    turn.services.policy.price(model, (provider.profile().facts)(model).price)
 }
 
 /// Fails if a cap has been reached, or could not be kept because the model has no known price.
