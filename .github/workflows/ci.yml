@@ -48,6 +48,21 @@ jobs:
             /usr/local/bin/chromium
       - run: .ci/run
 
+  desktop:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo apt-get update && sudo apt-get install --yes libwebkit2gtk-4.1-dev libayatana-appindicator3-dev
+      - run: rustup toolchain install --no-self-update
+      - run: cargo clippy --locked --manifest-path desktop/Cargo.toml -- -D warnings
+      - run: cargo build --locked --manifest-path desktop/Cargo.toml
+      - run: cargo build --locked
+      - run: desktop/smoke desktop/target/debug/cas-desktop target/debug/cas
+
   portable:
     strategy:
       fail-fast: false
