@@ -25,6 +25,7 @@ fn by_default_the_log_has_commands_paths_and_the_session_but_no_secret_or_prompt
         read("a.txt"),
         write("b.txt", "the new text"),
         bash("echo swordfish --password=hunter2"),
+        bash("PGPASSWORD=hunter2 psql"),
         bash("curl -u me:hunter2 http://127.0.0.1:1"),
         json!(["bash", { "command": "sleep 60", "background": true }]),
         json!(["job", { "id": 1, "action": "stop" }]),
@@ -59,6 +60,7 @@ fn by_default_the_log_has_commands_paths_and_the_session_but_no_secret_or_prompt
         Vec::from_iter(commands),
         [
             &format!("ran         echo {mask} --password={mask}"),
+            &format!("denied      PGPASSWORD={mask} psql"),
             &format!("denied      curl -u me:{mask} http://127.0.0.1:1"),
             "ran         sleep 60",
             "unapproved  touch c.txt",

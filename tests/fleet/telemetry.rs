@@ -5,7 +5,7 @@ use std::{fs, net::TcpListener};
 use serde_json::{Value, json};
 
 use super::collector::Collector;
-use crate::harness::{Cas, Server, eventually, has, model::read};
+use crate::harness::{BINARY, Cas, Ran, Server, eventually, has, model::read};
 
 /// Waits until the collector has the whole log, and the export has ended.
 fn exported(cas: &Cas, collector: &Collector) {
@@ -17,7 +17,9 @@ fn exported(cas: &Cas, collector: &Collector) {
 #[test]
 fn a_turn_is_a_trace_with_metrics_and_audit_events_and_has_contents_only_on_request() {
     let collector = Collector::start();
-    let mut cas = Cas::new().set("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.server.url);
+    let earlier = Cas::new().trusting("acme");
+    let history = earlier.read("home/.cas/audit.jsonl");
+    let mut cas = earlier.set("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.server.url);
     cas = cas
         .set("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer%20abc")
         .set("OTEL_RESOURCE_ATTRIBUTES", "team=core,host.name=false");
@@ -71,7 +73,7 @@ fn a_turn_is_a_trace_with_metrics_and_audit_events_and_has_contents_only_on_requ
     let bodies = String::from_iter(
         collector.received("logs").iter().map(|it| format!("{}\n", it["body"].as_str().unwrap())),
     );
-    assert_eq!(bodies, cas.read("home/.cas/audit.jsonl"));
+    assert_eq!(history + &bodies, cas.read("home/.cas/audit.jsonl"));
     assert!(
         collector.server.requests().iter().all(|it| it.headers["authorization"] == "Bearer abc")
     );
@@ -140,7 +142,9 @@ fn a_silent_collector_holds_up_no_turn_and_a_ceiling_limits_the_user_s_own() {
         "home/.cas/config.toml",
         format!("telemetry.otlp = 'http://{}'", silent.local_addr().unwrap()),
     );
-    cas.say("hello there").ok().prints("Hi.\n");
+    // The caller's further pipe ends with cas too, or `cat` would wait.
+    let script = format!("{BINARY} -p 'hello there' 3>&1 | cat");
+    Ran::from(cas.command("sh").args(["-c", &script]).spawn().unwrap()).ok().prints("Hi.\n");
     let unanswered = silent.accept().unwrap();
     assert!(
         cas_os::files::is_locked(&cas.path("home/.cas/export.lock")),

@@ -31,7 +31,7 @@ fn each_kind_of_event_is_logged_without_the_user_s_words() {
         Cas::with(&server).having("probe", &guest("probe"), &format!("{PROBE}write = ['out']"));
     cas.write("project/docs/a", "");
     cas.say("a private question").ok();
-    cas.say("/probe exec sh echo private words; save out/a private text; tabs").ok();
+    cas.say("/probe exec sh echo some words; save out/a private text; tabs").ok();
     cas.plugin("revoke probe exec").ok();
     cas.say("/probe exec sh true").exits(3);
     cas.pipe(&["secret", "set", "TOKEN", "--file"], "a-private-key").ok();
@@ -49,7 +49,7 @@ fn each_kind_of_event_is_logged_without_the_user_s_words() {
         json!({ "event": "request", "plugin": "cas/openai", "origin": server.url, "bytes": size }),
         json!({ "event": "command", "command": "probe" }),
         json!({ "event": "use", "right": "files:docs" }),
-        json!({ "event": "run", "network": false, "sandbox": true }),
+        json!({ "event": "run", "command": "echo some words", "network": false, "sandbox": true }),
         json!({ "event": "ran", "ending": { "exit": 0 } }),
         json!({ "event": "write", "path": cas.path("project/out/a"), "bytes": 12 }),
         json!({ "event": "use", "right": "workspaces:read" }),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use cas_api::{Code, Error};
-use cas_policy::{Collector, Denial, Effect, Policy, Subject, WebAddress};
+use cas_policy::{Collector, Denial, Effect, Policy, PolicyStore, Subject, WebAddress, audit::Log};
 use cas_registry::PluginRegistry;
 use cas_telemetry::{Exporter, Spool};
 use percent_encoding::percent_decode_str;
@@ -25,6 +25,25 @@ pub struct TelemetryConfig {
 pub fn is_wanted(config: &Config) -> bool {
     (config.telemetry.otlp.is_some() || variable(ENDPOINT).is_some())
         && !variable("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true"))
+}
+
+/// Tells the log about the user's own collector, if that is the one in use.
+pub fn announce(guard: &PolicyStore, config: &Config) {
+    let policy = is_wanted(config)
+        .then(|| guard.policy().ok())
+        .flatten()
+        .filter(|it| it.collector().is_none());
+    guard.export_to(policy.and_then(|policy| collector(&policy, config).ok().flatten()));
+}
+
+/// Returns the collector to send to now. While a remote policy is missing, the user's own gets nothing,
+/// since that policy may name another.
+pub fn current(guard: &PolicyStore, config: &Config) -> Result<Option<(Collector, Log)>, Error> {
+    let (chosen, policy) = match guard.policy() {
+        Ok(policy) => (collector(&policy, config)?, policy),
+        Err(_) => guard.last_policy().map(|policy| (policy.collector(), policy))?,
+    };
+    Ok(chosen.map(|collector| (collector, guard.log(&policy))))
 }
 
 /// Returns the policy's collector, or else the user's. It fails if the policy forbids the user's.
@@ -61,12 +80,11 @@ pub fn exporter(
     config: &Config,
     cas_home: &Path,
 ) -> Result<Option<Exporter>, Error> {
-    let policy = registry.guard().last_policy()?;
-    let Some(collector) = collector(&policy, config)? else { return Ok(None) };
+    let Some((collector, log)) = current(registry.guard(), config)? else { return Ok(None) };
     Ok(Some(Exporter {
         client: cas_registry::http_client(registry, &collector.url)?,
         spool: spool(cas_home, &collector),
-        log: registry.guard().log(&policy),
+        log,
         labels: pairs("OTEL_RESOURCE_ATTRIBUTES"),
         collector,
     }))

@@ -17,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(crate) use entry::Entry;
+pub(crate) use entry::{Entry, mask};
 pub use event::Event;
 pub use export::{Cursor, Unsent};
 pub use read::{Fault, Line, Verified};

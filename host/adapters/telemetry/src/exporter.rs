@@ -72,10 +72,13 @@ impl Exporter {
             |cause| Error::failed(Code::Audit, format!("{}: {cause}", self.log.file().display()));
         let (mut outcome, mut batch_bytes) = (Ok(()), BATCH_BYTES);
         loop {
-            // As a last resort, one line goes alone and without its contents.
-            let with_contents = self.collector.contents && batch_bytes > 0;
+            // As a last resort, one line goes alone, and shortened.
+            let (with_contents, is_shortened) = (self.collector.contents, batch_bytes == 0);
             let unsent = self.log.unsent(&self.collector, batch_bytes).map_err(unreadable)?;
-            let lines = unsent.lines.iter().filter_map(|line| logs::of_line(line, with_contents));
+            let lines = unsent
+                .lines
+                .iter()
+                .filter_map(|line| logs::of_line(line, with_contents, is_shortened));
             let log_records = Vec::from_iter(unsent.lost.iter().map(logs::of_rewrite).chain(lines));
             if log_records.is_empty() {
                 return outcome;
@@ -192,6 +195,11 @@ impl Exporter {
         let status = response.status();
         if !status.is_success() {
             return Err(failure(format!("it answers {status}"), Some(status)));
+        }
+        // A proxy's sign-in page also comes with status 200.
+        let kind = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+        if kind.is_some_and(|kind| kind.starts_with("text/html")) {
+            return Err(failure("it answers with a web page".into(), None));
         }
         Ok(response.chunk().await.ok().flatten().unwrap_or_default().into())
     }

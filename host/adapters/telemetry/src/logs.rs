@@ -11,13 +11,24 @@ use crate::{
     spans::nanos,
 };
 
+/// The length of each field of a line that is too large for the collector.
+const SHORT_BYTES: usize = 2 << 10;
+
 /// The body is the line as it is in the log, so that the collector's copy can be verified. Each field is
 /// also an attribute.
-pub fn of_line(line: &[u8], with_contents: bool) -> Option<LogRecord> {
+pub fn of_line(line: &[u8], with_contents: bool, is_shortened: bool) -> Option<LogRecord> {
     let mut fields: Map<String, Value> = serde_json::from_slice(line).ok()?;
-    let body = match fields.shift_remove("contents").filter(|_| !with_contents) {
-        Some(_) => serde_json::to_string(&fields).ok()?,
-        None => String::from_utf8_lossy(line).into(),
+    let mut is_changed =
+        (!with_contents || is_shortened) && fields.shift_remove("contents").is_some();
+    for field in fields.values_mut().filter(|_| is_shortened) {
+        if let Some(long) = field.as_str().filter(|text| text.len() > SHORT_BYTES) {
+            (*field, is_changed) = (cas_text::excerpt(long, SHORT_BYTES, "…").into(), true);
+        }
+    }
+    let body = if is_changed {
+        serde_json::to_string(&fields).ok()?
+    } else {
+        String::from_utf8_lossy(line).into()
     };
     let time: jiff::Timestamp = fields.get("time")?.as_str()?.parse().ok()?;
     let event = fields.get("event")?.as_str()?.to_owned();

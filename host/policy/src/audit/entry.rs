@@ -18,7 +18,7 @@ static SECRET_VALUES: LazyLock<Vec<String>> = LazyLock::new(|| {
     cas_text::credentials::values_of_secret_variables(all)
 });
 
-pub(super) fn mask(line: &str) -> String {
+pub(crate) fn mask(line: &str) -> String {
     excerpt(&mask_command(line, &SECRET_VALUES), COMMAND_BYTES, "…")
 }
 
@@ -54,7 +54,7 @@ impl<'a> Entry<'a> {
         Self {
             session: work.as_ref().map(|it| it.session.clone()),
             project: work.as_ref().map(|it| it.project.to_string_lossy().into()),
-            command: command.map(|line| mask(line)),
+            command: command.map(mask),
             path: call.and_then(|it| Some(it.path.as_ref()?.to_string_lossy().into())),
             ..Self::bare(policy, plugin, event)
         }

@@ -44,7 +44,7 @@ impl Log {
         Some(self.last_cursor()).filter(|it| it.collector == collector.id()).unwrap_or_default()
     }
 
-    pub(super) fn last_cursor(&self) -> Cursor {
+    fn last_cursor(&self) -> Cursor {
         let bytes = cas_os::files::read(&self.folder.join(CURSOR), 1 << 10).unwrap_or_default();
         serde_json::from_slice(&bytes)
             .ok()
@@ -54,6 +54,15 @@ impl Log {
 
     pub fn keep_cursor(&self, cursor: &Cursor) -> io::Result<()> {
         cas_os::files::replace(&self.folder.join(CURSOR), &serde_json::to_vec(cursor)?, 0o600)
+    }
+
+    /// Has a collector that is new to this log start after its last line.
+    pub(crate) fn skip_history(&self, collector: &Collector) -> io::Result<()> {
+        if self.last_cursor().collector == collector.id() {
+            return Ok(());
+        }
+        let (line::Link { seq, hash }, offset) = self.end()?;
+        self.keep_cursor(&Cursor { format: FORMAT, collector: collector.id(), seq, hash, offset })
     }
 
     /// Returns the number and the hash of the last line.

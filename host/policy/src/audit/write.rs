@@ -34,14 +34,13 @@ impl Head {
     }
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct Rotation {
     /// The size at which the log's file is rotated.
     pub full_bytes: u64,
     /// How many rotated files stay.
     pub kept: u64,
-    /// Whether older files also stay until a collector has all their lines.
-    pub keeps_unsent: bool,
+    /// Older files also stay until this collector has all their lines.
+    pub collector: Option<crate::Collector>,
 }
 
 struct Writer {
@@ -56,7 +55,7 @@ impl Log {
     pub(crate) fn append(
         &self,
         entry: &Entry,
-        Rotation { full_bytes, kept, keeps_unsent }: Rotation,
+        Rotation { full_bytes, kept, collector }: Rotation,
         is_durable: bool,
     ) -> io::Result<()> {
         let mut writer = self.writer(is_durable)?;
@@ -69,9 +68,10 @@ impl Log {
             (writer.file, writer.head.bytes) = (self.open(FILE, true)?, 0);
             let mut old = self.full_files()?;
             old.truncate(old.len().saturating_sub(kept.try_into().unwrap_or(usize::MAX)));
-            if keeps_unsent {
-                let sent = self.last_cursor().seq;
-                old.retain(|(last, _)| *last <= sent);
+            if let Some(collector) = collector {
+                let sent = self.cursor(&collector).seq;
+                // The last line that was sent stays too, as proof that the log has not been rewritten.
+                old.retain(|(last, _)| *last < sent);
             }
             let event = Event::Rotate { dropped: old.last().map_or(0, |(last, _)| *last) };
             writer.add(&Entry::bare(entry.policy, "cas", event))?;
@@ -83,6 +83,13 @@ impl Log {
     /// Checks that the log can be opened for writing now.
     pub fn try_out(&self) -> io::Result<()> {
         self.writer(false).map(drop)
+    }
+
+    /// Returns the last line's link, and where that line starts.
+    pub(super) fn end(&self) -> io::Result<(Link, u64)> {
+        let mut writer = self.writer(false)?;
+        let (line, _) = last_line(&mut writer.file, writer.head.bytes)?;
+        Ok((writer.head.last.clone(), writer.head.bytes.saturating_sub(line.len() as u64 + 1)))
     }
 
     /// Opens and locks a file in the log's folder.

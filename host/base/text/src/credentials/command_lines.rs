@@ -7,13 +7,13 @@ use regex_lite::Regex;
 
 use super::{SHORTEST_KNOWN_VALUE, find, hide};
 
-const SECRET_NAME: &str = r"(?:[\w.-]*(?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|(?:access|private|secret)[_-]?key|credentials?)|[\w.-]*[_-](?:key|pwd|pass|auth))";
+const SECRET_NAME: &str = r"(?:[\w.-]*(?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|(?:access|private|secret)[_-]?key|credentials?)|[\w.-]*[_-](?:key|pwd?|pass|auth))";
 const VALUE: &str = r#"("[^"]*"|'[^']*'|[^\s'"&;|)]+)"#;
 
 /// A line with none of these has no match in [`PATTERNS`], which are slow on a long line.
 const SIGNS: [&str; 15] = [
     "pass",
-    "pwd",
+    "pw",
     "secret",
     "token",
     "key",
@@ -39,6 +39,9 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         format!(
             r#"(?i)["'](?:[\w-]*authorization|cookie|{SECRET_NAME}):\s*(?:(?:bearer|basic|token)\s+)?([^"'\n]+)"#
         ),
+        format!(r"\b(?:KEY=|PASS=|PW=|pass:){VALUE}"),
+        r"(?i)\bauthorization:(?:(?:bearer|basic|token)\\ )?([\w.+/=~-]{7,})".into(),
+        r"\bhttps?://([\w.-]{16,})@".into(),
         r"://[^\s/:@]*:([^\s/]+)@".into(),
         r#"\bcurl\s(?:[^|;&\n]*\s)?(?:-u|--user)[ =]?["']?[^\s:]*:([^\s"']+)"#.into(),
         format!(r"\b(?:mysql\w*|mariadb\S*)\s(?:[^|;&\n]*\s)?-p{VALUE}"),
@@ -108,6 +111,10 @@ mod tests {
             "sshpass -p hunter2 ssh -p 22 host",
             "docker login -u me -p hunter2",
             "echo hunter2 | docker login --password-stdin",
+            "DB_PW=hunter2 KEY= make",
+            "openssl enc -pass pass:hunter2",
+            r"curl -H Authorization:Bearer\ hunter2 https://a.example",
+            "git clone https://hunter2hunter2hunter2@a.example/r.git",
             "redis-cli -a hunter2 ping",
         ] {
             let masked = mask_command(line, &[]);
