@@ -98,7 +98,8 @@ pub fn command(spec: &Spec) -> Vec<String> {
     command
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::fs;
 

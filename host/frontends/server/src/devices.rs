@@ -209,7 +209,10 @@ impl Devices {
         match &found[..] {
             [] => Err(Error::usage(Code::Usage, format!("there is no device `{name}`"))
                 .hint("`cas devices` lists them.")),
-            [one] => self.edit(|all| Ok(all.retain(|it| it.id != one.id))).map(|()| one.clone()),
+            [one] => self.edit(|all| {
+                all.retain(|it| it.id != one.id);
+                Ok(one.clone())
+            }),
             several => {
                 let ids = Vec::from_iter(several.iter().map(|it| &*it.id)).join(" or ");
                 Err(Error::usage(
