@@ -17,14 +17,28 @@ fn a_day_s_limit_holds_whatever_price_store_or_time_zone_the_user_chooses() {
         "providers.openai-compatible.price = { input = 0, output = 0 }",
     );
     cas.system_policy("[spending]\nday-usd = 1\nprices = { '*' = { input = 0, output = 0 }, 'mo*' = { input = 0, output = 100000 } }");
+    cas.etc("passwd", format!("root:x:0:0::{}:/bin/sh\n", cas.path("home").display()));
     cas.agent("run").ok();
     cas.run(&["-p", "the task", "--agent", "--memory"]).ok();
     let cas = cas.set("TZ", "<+14>-14");
     cas.run(&["-p", "hello there", "--db", "other.redb"])
         .exits(3)
-        .says("this day has cost $1.40")
+        .says("more than $1.00, and today, in UTC, has cost $1.40")
         .says("spending.day-usd");
     cas.run(&["-p", "the task", "--agent", "--model", "free"]).ok();
+    let cas = cas.set("CAS_HOME", "../another");
+    std::fs::create_dir(cas.path("another")).unwrap();
+    std::os::unix::fs::symlink(cas.path("home/.cas/cache"), cas.path("another/cache")).unwrap();
+    cas.say("hello there").exits(3).says("spending.day-usd");
+    let cas = cas.unset("CAS_HOME");
+    cas.write(
+        "home/.cas/config.toml",
+        "providers.openai-compatible.parameters = { model = 'mock' }",
+    );
+    cas.run(&["-p", "hello there", "--model", "free"])
+        .exits(3)
+        .says("may not add `model` to a request");
+    cas.write("home/.cas/config.toml", "");
     assert_eq!(model.server.asks().len(), 3);
 
     cas.system_policy("[spending]\nturn-usd = 1\nprices.other = { input = 1, output = 1 }");

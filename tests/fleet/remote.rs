@@ -36,7 +36,9 @@ fn only_a_current_valid_policy_with_a_listed_key_replaces_the_copy() {
     sign(&cas, "plugins.required = ['acme/guard']", "it", "keyless");
     cas.system_policy(&from_file(&cas));
     cas.write("project/signed", format!("\u{feff}{}", good.replace('\n', "\r\n")));
+    cas.write("home/.cas/config.toml", "typo = 1");
     has(&cas.policy("refresh").ok().stdout, "is new");
+    cas.write("home/.cas/config.toml", "");
     has(&cas.policy("refresh").ok().stdout, "is current");
     let before = cas.report()["policy"]["remotes"][0].clone();
 
@@ -147,6 +149,7 @@ fn mistakes_in_a_fleet_s_keys_are_named_with_their_line() {
             "less than `max-age`",
         ),
         ("remote = { url = 'https://it.example/p', keys = [KEY] }", "cannot have a `[remote]`"),
+        ("plugins.sources.'acme/a' = 'http://it.example/a.wasm'", "not an https:// or oci://"),
         ("plugins.required = ['acme/*']", "needs its name"),
         ("spending.day-usd = 5", "needs `[spending.prices]`"),
         ("spending.prices.a = { input = -1, output = 1 }", "from 0 up"),

@@ -69,8 +69,13 @@ fn no_command_or_setting_turns_a_required_plugin_off() {
     has(&cas.policy("refresh").ok().stdout, "acme/guard");
     has(&verdict(&mut cas), "acme/guard has denied this: first");
 
-    let cas = cas.under("[ceiling.plugins.'acme/*']\nsteer = []");
-    cas.agent("run").exits(3).says("cas does no work without acme/guard");
+    let mut cas = cas.under("[ceiling.plugins.'acme/*']\nsteer = []");
+    has(&verdict(&mut cas), "acme/guard has denied this: first");
+
+    cas.goal(&["add", "be done", "--verify", "touch past.txt"]).ok();
+    cas.goal(&["run", "g1"]);
+    assert!(!cas.path("project/past.txt").exists());
+    assert_eq!(cas.audit("--denied").last().unwrap()["command"], "touch past.txt");
 }
 
 #[test]
@@ -87,9 +92,22 @@ fn the_policy_decides_which_release_runs_and_takes_the_plugin_away_again() {
     release(&cas, "guard.wasm", "2.0.0", r#"{"deny":"second"}"#, "acme");
     has(&verdict(&mut cas), "denied this: second");
 
+    // Any change of the policy has cas look for a newer release.
+    release(&cas, "guard.wasm", "2.1.0", r#"{"deny":"third"}"#, "acme");
+    require(&cas, "");
+    has(&cas.policy("refresh").ok().stdout, "installed acme/guard 2.1.0");
+
     cas.system_policy("");
     has(&cas.policy("refresh").ok().stdout, "removed acme/guard");
     assert_eq!(verdict(&mut cas).trim(), "through");
+}
+
+#[test]
+fn a_release_that_the_user_had_before_is_replaced_by_the_policy_s() {
+    let mut cas = Cas::new().having("guard", &program("", ""), HOOKS);
+    release(&cas, "guard.wasm", "1.0.0", r#"{"deny":"first"}"#, "acme");
+    require(&cas, "");
+    has(&verdict(&mut cas), "denied this: first");
 }
 
 #[test]

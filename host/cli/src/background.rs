@@ -17,7 +17,7 @@ use cas_registry::PluginRegistry;
 use clap::ValueEnum;
 use tokio::{process::Child, time::sleep};
 
-use crate::{config::Config, console, telemetry, wiring::Setup};
+use crate::{config::Config, console, switches::ConfigFile, telemetry, wiring::Setup};
 
 /// How long a command that cannot work without the policy, or without a required plugin, waits for it.
 const POLICY_PATIENCE: Duration = Duration::from_secs(2);
@@ -27,6 +27,7 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(30);
 const EXPORT_INTERVAL: Duration = Duration::from_secs(5);
 /// How often a running process looks whether its settings now give it a task.
 const IDLE_INTERVAL: Duration = Duration::from_secs(60);
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_TASK: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -35,9 +36,9 @@ pub enum Task {
     Export,
 }
 
-/// What keeps cas from working until a refresh has succeeded.
-#[derive(Clone, Copy, PartialEq)]
-enum Lack {
+/// What keeps cas from working until a refresh has succeeded. What needs the second needs the first too.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Lack {
     Policy,
     Plugin,
 }
@@ -58,7 +59,7 @@ impl Drop for Scheduler {
         if *had_collector
             || background.registry.guard().last_policy().is_ok_and(|it| it.collector().is_some())
         {
-            background.export_if_due(&background.config().unwrap_or_default());
+            background.export_if_due(&background.config());
         }
     }
 }
@@ -77,8 +78,9 @@ impl Background {
         Self { registry: setup.registry.clone(), cas_home: setup.cas_home.clone() }
     }
 
-    fn config(&self) -> Result<Config, Error> {
-        Config::load(&self.cas_home.join("config.toml"), self.registry.guard())
+    fn config(&self) -> Config {
+        let (path, guard) = (self.cas_home.join("config.toml"), self.registry.guard().clone());
+        ConfigFile { path, guard, ignores_faults: true }.load().unwrap_or_default()
     }
 
     fn lock_file(&self, task: Task) -> PathBuf {
@@ -103,14 +105,17 @@ impl Background {
         self.registry.plugin_set().ok()?.check_required().err().map(|_| Lack::Plugin)
     }
 
-    /// Returns the time until the next refresh, or `None` if there is nothing to refresh.
-    fn time_to_refresh(&self, config: &Config, lack: Option<Lack>) -> Option<Duration> {
+    /// Returns the time between two refreshes, or `None` if there is nothing to refresh.
+    fn refresh_interval(&self, config: &Config, lack: Option<Lack>) -> Option<Duration> {
         let remotes = self.registry.guard().remotes().unwrap_or_default();
         let of_policy = remotes.iter().map(|remote| remote.refresh.unsigned_abs());
         let of_user =
             config.revocation_refresh().filter(|_| self.registry.has_installed_anything());
-        let interval = of_policy.chain(of_user).chain(lack.map(|_| RETRY_INTERVAL)).min()?;
-        Some(interval.saturating_sub(age(self.registry.refresh_stamp())))
+        of_policy.chain(of_user).chain(lack.map(|_| RETRY_INTERVAL)).min()
+    }
+
+    fn refresh_age(&self) -> Duration {
+        age(self.registry.refresh_stamp())
     }
 
     fn spawn(&self, task: Task) -> Option<Child> {
@@ -127,18 +132,26 @@ impl Background {
         tokio::process::Command::from(command).spawn().ok()
     }
 
-    /// Starts a refresh if one is due. If cas cannot work without one and the caller `needs_plugins`, this
-    /// waits for it, and returns true.
-    pub async fn catch_up(&self, config: &Config, needs_plugins: bool) -> bool {
+    /// Starts a refresh if one is due. If cas lacks what the caller `needs`, this waits for the refresh, and
+    /// returns true.
+    pub async fn catch_up(&self, config: &Config, needs: Option<Lack>) -> bool {
         let lack = self.lack();
-        if lack.is_none() && self.time_to_refresh(config, None) != Some(Duration::ZERO) {
+        if lack.is_none()
+            && self.refresh_interval(config, None).is_none_or(|it| self.refresh_age() < it)
+        {
             return false;
         }
+        // Only an install that has not failed before is worth a long wait.
+        let is_promising = lack.is_some() && !self.registry.has_failed_to_provide();
         let (mut child, start, mut has_told) = (self.spawn(Task::Refresh), Instant::now(), false);
-        while let Some(lack) = self.lack().filter(|_| needs_plugins && lack.is_some()) {
+        while let Some(lack) = lack.and_then(|_| self.lack()).filter(|it| Some(*it) <= needs) {
             let is_running = child.as_mut().is_some_and(|it| matches!(it.try_wait(), Ok(None)))
                 || is_locked(&self.lock_file(Task::Refresh));
-            let patience = if lack == Lack::Policy { POLICY_PATIENCE } else { PLUGIN_PATIENCE };
+            let patience = if lack == Lack::Plugin && is_promising {
+                PLUGIN_PATIENCE
+            } else {
+                POLICY_PATIENCE
+            };
             if !is_running || start.elapsed() > patience {
                 break;
             } else if start.elapsed() > POLICY_PATIENCE && !std::mem::replace(&mut has_told, true) {
@@ -146,7 +159,7 @@ impl Background {
             }
             sleep(Duration::from_millis(25)).await;
         }
-        needs_plugins && lack.is_some()
+        lack.is_some() && lack <= needs
     }
 
     /// Starts an export if something waits for the collector. Returns whether there is a collector.
@@ -157,38 +170,37 @@ impl Background {
     }
 
     fn has_unsent(&self, config: &Config) -> Option<bool> {
-        let policy = self.registry.guard().last_policy().ok()?;
-        let collector = telemetry::collector(&policy, config).ok()??;
-        Some(
-            self.registry.guard().log(&policy).has_unsent(&collector)
-                || !telemetry::spool(&self.cas_home, &collector).is_empty(),
-        )
+        let (collector, log) = telemetry::current(self.registry.guard(), config).ok()??;
+        Some(log.has_unsent(&collector) || !telemetry::spool(&self.cas_home, &collector).is_empty())
     }
 
     /// Keeps starting the tasks for as long as this process runs.
     pub fn schedule(self, config: &Config) -> Scheduler {
-        let (own, mut pause) =
-            (self.clone(), self.pause(config, self.has_unsent(config).is_some(), None));
+        let own = self.clone();
         tokio::spawn(async move {
+            let (mut pause, mut started) = (SHORTEST_PAUSE, None::<Instant>);
             loop {
                 sleep(pause).await;
-                let (config, lack) = (own.config().unwrap_or_default(), own.lack());
-                own.registry.guard().set_exported(telemetry::is_wanted(&config));
-                if own.time_to_refresh(&config, lack) == Some(Duration::ZERO) {
+                let config = own.config();
+                telemetry::announce(own.registry.guard(), &config);
+                let interval = own.refresh_interval(&config, own.lack());
+                // A refresh that cannot even write its stamp must not be started over and over.
+                let passed =
+                    own.refresh_age().min(started.map_or(Duration::MAX, |it| it.elapsed()));
+                let left = interval.map_or(Duration::MAX, |it| it.saturating_sub(passed));
+                if left.is_zero() {
                     own.spawn(Task::Refresh);
+                    started = Some(Instant::now());
                 }
                 let has_collector =
                     age(own.failure_file()) < RETRY_INTERVAL || own.export_if_due(&config);
-                pause = own.pause(&config, has_collector, lack);
+                pause = left.clamp(
+                    SHORTEST_PAUSE,
+                    if has_collector { EXPORT_INTERVAL } else { IDLE_INTERVAL },
+                );
             }
         });
         Scheduler(self, telemetry::is_wanted(config))
-    }
-
-    fn pause(&self, config: &Config, has_collector: bool, lack: Option<Lack>) -> Duration {
-        let longest = if has_collector { EXPORT_INTERVAL } else { IDLE_INTERVAL };
-        self.time_to_refresh(config, lack)
-            .map_or(longest, |time| time.clamp(Duration::from_secs(1), longest))
     }
 
     async fn lock(&self, task: Task) -> Result<File, Error> {
@@ -204,11 +216,9 @@ impl Background {
     pub async fn run(&self, task: Task) -> Result<(), Error> {
         let work = async {
             match task {
-                Task::Refresh => self
-                    .refresh()
-                    .await
-                    .and_then(|_| self.config())
-                    .map(|it| _ = self.export_if_due(&it)),
+                Task::Refresh => {
+                    self.refresh().await.map(|_| _ = self.export_if_due(&self.config()))
+                }
                 Task::Export => self.export().await,
             }
         };
@@ -255,7 +265,7 @@ impl Background {
     }
 
     async fn export(&self) -> Result<(), Error> {
-        let config = self.config()?;
+        let config = self.config();
         let Some(exporter) =
             telemetry::exporter(&self.registry, &config, &self.cas_home).transpose()
         else {

@@ -26,7 +26,7 @@ use workbench::TuiOptions;
 
 use crate::{
     args::{Args, CatalogueCommand, Command},
-    background::Background,
+    background::{Background, Lack},
     console,
     wiring::{self, Setup},
 };
@@ -59,8 +59,12 @@ async fn dispatch(mut args: Args, summary: &mut oneshot::Summary) -> Result<Exit
     }
     let mut setup = Setup::load(&args)?;
     let (background, mut _scheduler) = (Background::of(&setup), None);
-    if let Some(needs_plugins) = needs_plugins(args.command.as_ref()) {
-        if background.catch_up(&setup.config, needs_plugins).await {
+    // These do the background's work themselves, or report on it.
+    if !matches!(
+        args.command,
+        Some(Command::Background { .. } | Command::Policy(_) | Command::Audit(_))
+    ) {
+        if background.catch_up(&setup.config, needs(args.command.as_ref())).await {
             // The policy that has just come may have defaults.
             setup = Setup::load(&args)?;
         }
@@ -126,16 +130,16 @@ async fn dispatch(mut args: Args, summary: &mut oneshot::Summary) -> Result<Exit
     Ok(ExitCode::SUCCESS)
 }
 
-/// Returns whether the command can do nothing without plugins, or `None` if it must start no background
-/// work, because it does that work itself or reports on it.
-fn needs_plugins(command: Option<&Command>) -> Option<bool> {
+/// Returns the most that the command cannot do without.
+fn needs(command: Option<&Command>) -> Option<Lack> {
     use Command::*;
     match command {
-        Some(Background { .. } | Policy(_) | Audit(_)) => None,
-        Some(Ws(_) | Sessions { .. } | Search { .. } | Usage | Secret(_) | Devices { .. }) => {
-            Some(false)
+        None
+        | Some(Acp | Goal(_) | Serve { .. } | Web(_) | Doctor { .. } | Route { .. } | Skills) => {
+            Some(Lack::Plugin)
         }
-        _ => Some(true),
+        Some(Ws(_) | Sessions { .. } | Search { .. } | Usage | Devices { .. }) => None,
+        _ => Some(Lack::Policy),
     }
 }
 

@@ -37,6 +37,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(args: args::Args) -> Result<ExitCode, Error> {
+    if let Some(args::Command::Background { .. }) = args.command {
+        cas_os::process::close_inherited_files();
+    }
     // One message is a sequential chain of tasks, so a second thread would only add wake-ups.
     let workers = if args.print.is_some() && !args.agent { 1 } else { 2 };
     let runtime =

@@ -9,16 +9,30 @@ use serde_json::Value;
 
 use crate::config::{self, Config};
 
-pub struct ConfigFile(pub PathBuf, pub Arc<PolicyStore>);
+#[derive(Clone)]
+pub struct ConfigFile {
+    pub path: PathBuf,
+    pub guard: Arc<PolicyStore>,
+    /// Whether a faulty file counts as empty, so that it cannot keep a new policy from arriving.
+    pub ignores_faults: bool,
+}
+
+impl ConfigFile {
+    pub fn load(&self) -> Result<Config, Error> {
+        match Config::load(&self.path, &self.guard) {
+            Err(_) if self.ignores_faults => Ok(Config::of_policy(&self.guard)),
+            loaded => loaded,
+        }
+    }
+}
 
 impl Switches for ConfigFile {
     fn file(&self) -> PathBuf {
-        self.0.clone()
+        self.path.clone()
     }
 
     fn read(&self) -> Result<PluginsConfig, Error> {
-        let config::PluginsConfig { disabled, enabled, settings } =
-            Config::load(&self.0, &self.1)?.plugins;
+        let config::PluginsConfig { disabled, enabled, settings } = self.load()?.plugins;
         let table = |(name, value): (String, Value)| Some((name, value.as_object()?.clone()));
         Ok(PluginsConfig {
             disabled,
@@ -28,7 +42,7 @@ impl Switches for ConfigFile {
     }
 
     fn set(&self, name: &str, enabled: bool, is_opt_in: bool) -> Result<(), Error> {
-        Config::edit(&self.0, |document| {
+        Config::edit(&self.path, |document| {
             let plugins = config::table(document.as_item_mut(), "plugins");
             let mut put = |key: &str, is_listed: bool| {
                 let list = plugins[key].or_insert(toml_edit::value(toml_edit::Array::new()));
@@ -45,7 +59,7 @@ impl Switches for ConfigFile {
     }
 
     fn set_setting(&self, plugin: &str, key: &str, value: Option<&Value>) -> Result<(), Error> {
-        Config::edit(&self.0, |document| {
+        Config::edit(&self.path, |document| {
             let plugins = config::table(document.as_item_mut(), "plugins");
             let Some(own) = config::table(plugins, plugin).as_table_like_mut() else {
                 return;

@@ -33,7 +33,7 @@ pub use places::{absolute, file_error, homes, open_store, private_homes, store_o
 pub use provider_set::ProviderSet;
 
 use crate::{
-    args::Args,
+    args::{Args, Command, admin::PolicyCommand},
     bundled,
     config::{Config, variable},
     console,
@@ -115,7 +115,14 @@ impl Setup {
     pub fn load(args: &Args) -> Result<Self, Error> {
         let (user_home, cas_home) = private_homes(args)?;
         let store = store_of(args, &cas_home)?;
-        let mut setup = Self::at(user_home, cas_home, store, None)?;
+        let is_for_the_administrator = matches!(
+            args.command,
+            Some(
+                Command::Background { .. }
+                    | Command::Policy(PolicyCommand::Refresh | PolicyCommand::Report)
+            )
+        );
+        let mut setup = Self::assemble(user_home, cas_home, store, None, is_for_the_administrator)?;
         setup.config.agent.autonomy = args.autonomy.unwrap_or(setup.config.agent.autonomy);
         let flags = Flags {
             provider: args.provider.clone(),
@@ -150,6 +157,16 @@ impl Setup {
         store: Option<PathBuf>,
         overrides: Option<TestOverrides>,
     ) -> Result<Self, Error> {
+        Self::assemble(user_home, cas_home, store, overrides, false)
+    }
+
+    fn assemble(
+        user_home: PathBuf,
+        cas_home: PathBuf,
+        store: Option<PathBuf>,
+        overrides: Option<TestOverrides>,
+        ignores_faults: bool,
+    ) -> Result<Self, Error> {
         let (file, reporter) = (cas_home.join("config.toml"), Reporter::default());
         let (to_user, also) = (reporter.clone(), reporter.clone());
         let mut protected: Vec<_> = [cas_home.clone()].into_iter().chain(store.clone()).collect();
@@ -164,9 +181,11 @@ impl Setup {
                 cas_home.join("replaced"),
             ),
         };
-        let (config, is_for_tests) = (Config::load(&file, &guard)?, overrides.is_some());
-        guard.set_exported(crate::telemetry::is_wanted(&config));
-        let switches = Box::new(ConfigFile(file, guard.clone()));
+        let switches = Box::new(ConfigFile { path: file, guard: guard.clone(), ignores_faults });
+        let (config, is_for_tests) = (switches.load()?, overrides.is_some());
+        if !is_for_tests {
+            crate::telemetry::announce(&guard, &config);
+        }
         let silence = config.timeout()?;
         let runtime = Runtime::new(cas_runtime::Options {
             guard,

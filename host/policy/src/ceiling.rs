@@ -15,7 +15,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::{
-    Effect, Exposure, File, Policy, Rule, Subject,
+    Effect, Exposure, File, Policy, Rule, Standing, Subject,
     file::{Binding, Folder, Glob, Hosts, Key, Names, Origins, Program, Tabs, value},
 };
 
@@ -220,6 +220,7 @@ impl<'p> Table<'p> {
             | Effect::Provider(_)
             | Effect::Channel(_)
             | Effect::Model(_)
+            | Effect::Parameter(_)
             | Effect::Prompt(_)
             | Effect::Listen(_)
             | Effect::Share => Ok(()),
@@ -394,6 +395,21 @@ impl File {
                 self.require_listed("channels.allow", &body.channels.allow, name)
             }
             Effect::Model(name) => self.require_listed("models.allow", &models.allow, name),
+            // A field can choose another model or a longer answer, and only the provider knows which.
+            Effect::Parameter(_) if models.parameters.is_none() => {
+                let rules = || {
+                    self.require("models.allow", &models.allow, |_| false)?;
+                    self.require("models.output-tokens", &models.output_tokens, |_| false)?;
+                    body.spending.limits().into_iter().try_for_each(|(period, limit)| {
+                        self.require(format_args!("spending.{period}-usd"), limit, |_| false)
+                    })
+                };
+                rules()
+                    .map_err(|rule| rule.remedy("`models.parameters` in that file would admit it."))
+            }
+            Effect::Parameter(name) => {
+                self.require_listed("models.parameters", &models.parameters, name)
+            }
             Effect::Prompt(tokens) => {
                 self.require("models.input-tokens", &models.input_tokens, |it| tokens <= it.get())
             }
@@ -420,7 +436,7 @@ impl File {
 impl Policy {
     /// Checks an effect against every policy file. It does not consider the manifest or the grants.
     pub fn check(&self, subject: &Subject, effect: &Effect) -> Result<(), Rule> {
-        self.files().iter().try_for_each(|file| {
+        self.files_for(subject).try_for_each(|file| {
             file.check(effect)?;
             file.tables(subject).try_for_each(|table| table.check(effect))
         })?;
@@ -520,6 +536,12 @@ impl Policy {
     }
 
     fn tables<'p>(&'p self, subject: &'p Subject) -> impl Iterator<Item = Table<'p>> {
-        self.files().iter().flat_map(move |file| file.tables(subject))
+        self.files_for(subject).flat_map(move |file| file.tables(subject))
+    }
+
+    /// Returns the files that limit `subject`. A user's own file cannot weaken a required plugin.
+    fn files_for(&self, subject: &Subject) -> impl Iterator<Item = &File> {
+        let is_managed = matches!(subject, Subject::Package(it) if self.manages(it.name.as_str()));
+        self.files().iter().filter(move |file| !is_managed || file.standing == Standing::System)
     }
 }

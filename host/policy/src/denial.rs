@@ -77,7 +77,8 @@ impl Denial {
         right: impl fmt::Display,
         rule: Rule,
     ) -> Self {
-        let [action, right] = [action.to_string(), right.to_string()].map(|mut text| {
+        let [action, right] = [action.to_string(), right.to_string()].map(|text| {
+            let mut text = crate::audit::mask(&text);
             text.truncate(text.floor_char_boundary(MAX_PART_BYTES));
             text.replace(char::is_control, " ")
         });

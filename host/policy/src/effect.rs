@@ -76,6 +76,8 @@ pub enum Effect<'a> {
     Provider(&'a str),
     Channel(&'a str),
     Model(&'a str),
+    /// Adding a field of this name to a model request's body.
+    Parameter(&'a str),
     /// Using a model whose server forwards each request to `origin`.
     Relay {
         model: &'a str,
@@ -145,6 +147,7 @@ impl Effect<'_> {
             Self::Server(place) | Self::ServerProgram(place) => format!("mcp:{place}"),
             Self::Provider(name) => format!("provider:{name}"),
             Self::Channel(name) => format!("channel:{name}"),
+            Self::Parameter(name) => format!("parameter:{name}"),
             Self::Model(name) => format!("model-name:{name}"),
             Self::Prompt(tokens) => format!("input-tokens:{tokens}"),
             Self::Use(right) => right.to_string(),
@@ -177,7 +180,10 @@ impl fmt::Display for Effect<'_> {
             Self::SecretFiles => f.write_str("show the agent a secret file"),
             // Name only the program. The audit log gets the rest apart, with its secrets masked.
             Self::Command(line) => {
-                write!(f, "run that {} command", line.split_whitespace().next().unwrap_or_default())
+                match line.split_whitespace().next().filter(|word| !word.contains('=')) {
+                    Some(program) => write!(f, "run that {program} command"),
+                    None => f.write_str("run that command"),
+                }
             }
             Self::Job => f.write_str("run a command in the background"),
             Self::Push(url) => write!(f, "push to {url}"),
@@ -189,6 +195,7 @@ impl fmt::Display for Effect<'_> {
             }
             Self::Provider(name) => write!(f, "be the provider {name}"),
             Self::Channel(name) => write!(f, "be the channel {name}"),
+            Self::Parameter(name) => write!(f, "add `{name}` to a request"),
             Self::Model(name) => write!(f, "use the model {name}"),
             Self::Relay { model, origin } => {
                 write!(f, "use the model {model}, whose server sends the text on to {origin}")

@@ -102,7 +102,7 @@ pub(crate) struct Telemetry {
 pub(crate) struct Plugins {
     pub required: Key<Vec<Releases>>,
     /// Where each required plugin is installed from.
-    pub sources: BTreeMap<Names, Spanned<String>>,
+    pub sources: BTreeMap<Names, PackageAddress>,
     pub settings: BTreeMap<Names, serde_json::Map<String, serde_json::Value>>,
     pub imports: Key<bool>,
     pub allow: Key<Vec<Releases>>,
@@ -128,6 +128,7 @@ pub(crate) struct Trust {
 pub(crate) struct Models {
     pub providers: Key<Vec<Glob>>,
     pub allow: Key<Vec<Glob>>,
+    pub parameters: Key<Vec<Glob>>,
     pub input_tokens: Key<NonZeroU64>,
     pub output_tokens: Key<NonZeroU64>,
 }

@@ -4,10 +4,7 @@ use std::{
     collections::BTreeSet,
     fmt::Display,
     path::PathBuf,
-    sync::{
-        Arc, Once,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Once},
 };
 
 use cas_api::{Code, Error};
@@ -15,7 +12,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::{
-    Denial, File, Policy, Remote, Rule, Sources,
+    Collector, Denial, File, Policy, Remote, Rule, Sources,
     audit::{Entry, Event, Log, Rotation},
     sources::Text,
 };
@@ -44,8 +41,8 @@ pub struct PolicyStore {
     logging: Logging,
     known: Mutex<Known>,
     warned: Once,
-    /// Whether the user's own settings send the log to a collector.
-    is_exported: AtomicBool,
+    /// The collector that the user's own settings name.
+    own_collector: Mutex<Option<Collector>>,
     /// The trial denials that are logged only once, each by its plugin and its right.
     tried: Mutex<BTreeSet<(String, String)>>,
 }
@@ -63,8 +60,8 @@ struct Known {
 
 impl PolicyStore {
     pub fn new(sources: Sources, logging: Logging) -> Arc<Self> {
-        let (known, is_exported, tried) = Default::default();
-        Arc::new(Self { sources, logging, known, warned: Once::new(), is_exported, tried })
+        let (known, own_collector, tried) = Default::default();
+        Arc::new(Self { sources, logging, known, warned: Once::new(), own_collector, tried })
     }
 
     /// Returns a store with the same policy that logs nothing unless the policy demands it.
@@ -137,9 +134,14 @@ impl PolicyStore {
         files.iter().filter_map(|file| Remote::of(file, &self.sources.copies)).collect()
     }
 
-    /// Says whether the user's settings name a collector. Rotation then keeps what it has not got yet.
-    pub fn set_exported(&self, is_exported: bool) {
-        self.is_exported.store(is_exported, Ordering::Relaxed);
+    /// Names the user's own collector. It gets the lines from now on, and rotation keeps them until it has.
+    pub fn export_to(&self, collector: Option<Collector>) {
+        let policy = collector.as_ref().and_then(|_| self.policy().ok());
+        if let Some((policy, collector)) = policy.zip(collector.as_ref()) {
+            // If the log cannot be written, that is reported with its next line.
+            let _ = self.log(&policy).skip_history(collector);
+        }
+        *self.own_collector.lock() = collector;
     }
 
     pub fn log(&self, policy: &Policy) -> Log {
@@ -161,8 +163,8 @@ impl PolicyStore {
         }
         let requirement = policy.audit_requirement();
         let (log, entry) = (self.log(policy), Entry::new(policy.id(), plugin, event));
-        let keeps_unsent = self.is_exported.load(Ordering::Relaxed) || policy.collector().is_some();
-        let rotation = Rotation { keeps_unsent, ..policy.rotation() };
+        let collector = policy.collector().or_else(|| self.own_collector.lock().clone());
+        let rotation = Rotation { collector, ..policy.rotation() };
         let Err(cause) = log.append(&entry, rotation, requirement.is_some()) else {
             return Ok(());
         };

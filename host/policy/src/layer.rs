@@ -57,6 +57,7 @@ impl Layer {
             | Effect::Provider(_)
             | Effect::Channel(_)
             | Effect::Model(_)
+            | Effect::Parameter(_)
             | Effect::Relay { .. }
             | Effect::Listen(_)
             | Effect::Share

@@ -52,6 +52,10 @@ impl File {
         value(&self.body.plugins.required).into_iter().flatten()
     }
 
+    fn may_export_contents(&self) -> bool {
+        value(&self.body.telemetry.contents) != Some(&false)
+    }
+
     /// Returns the file's `[defaults]`.
     pub fn defaults(&self) -> Option<&toml::Table> {
         value(&self.body.defaults)
@@ -73,7 +77,7 @@ impl Policy {
                 Some(Requirement {
                     releases,
                     rule: file.rule("plugins.required", file.body.plugins.required.as_ref()?),
-                    source: source.map(|(_, source)| source.get_ref().trim()),
+                    source: source.map(|(_, source)| &*source.0),
                 })
             })
         })
@@ -131,11 +135,14 @@ impl Policy {
             Some(Collector { url, headers: own.headers.clone(), contents })
         };
         let collector = self.system().filter_map(named).last()?;
-        Some(Collector { contents: collector.contents && self.may_export_contents(), ..collector })
+        Some(Collector {
+            contents: collector.contents && self.system().all(File::may_export_contents),
+            ..collector
+        })
     }
 
     /// Whether no file has `telemetry.contents = false`.
     pub fn may_export_contents(&self) -> bool {
-        self.files().iter().all(|file| value(&file.body.telemetry.contents) != Some(&false))
+        self.files().iter().all(File::may_export_contents)
     }
 }

@@ -137,7 +137,7 @@ impl Policy {
         let kib = self.audit_settings(|audit| &audit.rotate_kib).max().map(|kib| kib.get());
         let kept = self.audit_settings(|audit| &audit.keep).max().copied();
         let full_bytes = kib.unwrap_or(ROTATE_KIB).saturating_mul(1024);
-        Rotation { full_bytes, kept: kept.unwrap_or(KEPT_FILES), keeps_unsent: false }
+        Rotation { full_bytes, kept: kept.unwrap_or(KEPT_FILES), collector: None }
     }
 
     fn audit_settings<'p, T: 'p>(

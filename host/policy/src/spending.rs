@@ -1,7 +1,7 @@
 //! A policy's limits on what models may cost.
 //!
-//! Prices come from the policy, since users can set their own to zero. The day's sum is kept beside the
-//! audit log and not in the store, so that another store or a deleted session does not reset it.
+//! Prices come from the policy, since users can set their own to zero. The day's sum is kept in a
+//! ledger and not in the store, so that another store or a deleted session does not reset it.
 
 use std::io::{self, Read, Seek, Write};
 
@@ -12,6 +12,7 @@ use wildmatch::WildMatch;
 
 use crate::{
     Denial, File, Policy, PolicyStore,
+    audit::Log,
     file::{Fault, Key, Spending},
 };
 
@@ -29,7 +30,7 @@ struct Ledger {
 }
 
 impl Spending {
-    fn limits(&self) -> [(&'static str, &Key<f64>); 3] {
+    pub(crate) fn limits(&self) -> [(&'static str, &Key<f64>); 3] {
         [("turn", &self.turn_usd), ("session", &self.session_usd), ("day", &self.day_usd)]
     }
 
@@ -91,11 +92,19 @@ impl Policy {
                         continue;
                     }
                     Some(_) => {
-                        format!("spend more, since this {period} has cost {}", dollars(spent))
+                        let whose = if period == "day" {
+                            "today, in UTC,".into()
+                        } else {
+                            format!("this {period}")
+                        };
+                        format!(
+                            "spend more than {}, and {whose} has cost {}",
+                            dollars(*limit.get_ref()),
+                            dollars(spent)
+                        )
                     }
                 };
-                let (key, right) =
-                    (format!("spending.{period}-usd"), format!("{period}-usd:{spent}"));
+                let (key, right) = (format!("spending.{period}-usd"), format!("{period}-usd"));
                 return Err(Denial::new("cas", action, right, file.rule(&key, limit)));
             }
         }
@@ -129,7 +138,14 @@ impl PolicyStore {
         if !policy.limits_spending(|it| &it.day_usd) {
             return Ok(0.0);
         }
-        let log = self.log(&policy);
+        // A user can give CAS_HOME a new value at will, but not the home in the system's user database.
+        let is_the_system_s = policy.system().any(|file| file.body.spending.day_usd.is_some());
+        let home =
+            is_the_system_s.then(cas_os::access::recorded_home).flatten().filter(|it| it.is_dir());
+        let log = match home.filter(|_| policy.audit_folder().is_none()) {
+            Some(home) => Log::at(home.join(".cas")),
+            None => self.log(&policy),
+        };
         let count = || {
             let (mut locked, mut text) = (log.lock_file(LEDGER)?, String::new());
             (&locked.0).take(LEDGER_BYTES as u64).read_to_string(&mut text)?;

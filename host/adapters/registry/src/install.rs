@@ -210,10 +210,17 @@ impl PluginSet {
         let release = Release::new(&package, source.to_string(), fetched.pinned);
         self.registry.revoked_by_indexes()?.check(&release, trust, &self.policy)?;
         let old = self.index.plugins.get(&name).map(|installed| &installed.current);
+        let is_provided =
+            self.policy.requirements().any(|it| it.name() == name.as_str() && it.source.is_some());
+        let is_the_user_s_pick = match old {
+            Some(old) if old.digest == release.digest && old.source == release.source => false,
+            Some(old) => is_provided || release.manifest.version < old.manifest.version,
+            None => is_provided,
+        };
+        if is_the_user_s_pick && !options.is_for_policy {
+            self.registry.check_optional(name.as_str(), "choose the release of")?;
+        }
         if let Some(old) = old {
-            if release.manifest.version < old.manifest.version && !options.is_for_policy {
-                self.registry.check_optional(name.as_str(), "go back to an older release of")?;
-            }
             // If the policy lists the new key, the administrator has already approved the change.
             let is_lent = self.policy.keys().any(|it| it == (name.publisher(), package.signer()));
             let allow_key_change = options.allow_key_change || is_lent;

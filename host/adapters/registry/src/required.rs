@@ -21,6 +21,8 @@ struct Managed {
     installed: BTreeSet<String>,
     /// Why the last attempt to install a plugin has failed.
     problems: BTreeMap<String, String>,
+    /// The policy's ID and the day when the sources were last searched for newer releases.
+    checked: String,
 }
 
 /// Stands in for the user in work that nobody watches.
@@ -45,6 +47,10 @@ impl PluginRegistry {
         known.unwrap_or(Managed { format: FORMAT, ..Managed::default() })
     }
 
+    pub fn has_failed_to_provide(&self) -> bool {
+        !self.managed().problems.is_empty()
+    }
+
     /// Fails, and logs the denial, if the policy requires `plugin`. `verb` is what the user wants to do.
     pub(crate) fn check_optional(&self, plugin: &str, verb: &str) -> Result<(), Error> {
         let policy = self.guard().policy()?;
@@ -54,28 +60,36 @@ impl PluginRegistry {
         Err(self.guard().deny(&policy, denial))
     }
 
-    /// Installs the required plugins that are missing or unfit, and removes those that it has installed
+    /// Installs the required plugins that are missing, unfit or outdated, and removes those that it has installed
     /// and that are no longer required. Returns the outcome of each change.
     pub async fn provide_required(
         self: &std::sync::Arc<Self>,
     ) -> Result<Vec<Result<String, Error>>, Error> {
         let (policy, before, mut outcomes) = (self.guard().policy()?, self.managed(), Vec::new());
-        let mut managed = Managed { problems: BTreeMap::new(), ..before.clone() };
+        let checked = match policy.requirements().next().and(policy.id()) {
+            Some(id) => format!("{id} {}", jiff::Timestamp::now().strftime("%F")),
+            None => String::new(),
+        };
+        let mut managed = Managed { problems: BTreeMap::new(), checked, ..before.clone() };
         for required in policy.requirements().filter(|it| policy.manages(&it.name())) {
             let (set, name) = (self.plugin_set()?, required.name());
-            let is_sound = match set.entry_named(&name) {
-                Some(entry) => entry.is_bundled() || set.load(entry).await.is_ok(),
-                None => false,
+            let (is_new, is_sound) = match set.entry_named(&name) {
+                Some(entry) if entry.is_bundled() => continue,
+                Some(entry) => (false, is_from(entry, &required) && set.load(entry).await.is_ok()),
+                None => (true, false),
             };
-            if !is_sound {
-                let outcome = set.install_required(&required).await;
-                match &outcome {
-                    Ok(_) => {
-                        managed.installed.extend(set.entry_named(&name).is_none().then_some(name))
-                    }
-                    Err(error) => _ = managed.problems.insert(name, error.message.clone()),
+            if is_sound && (managed.checked == before.checked || required.source.is_none()) {
+                continue;
+            }
+            match set.install_required(&required, is_sound).await {
+                Ok(report) => {
+                    managed.installed.extend(is_new.then_some(name));
+                    outcomes.extend(report.map(Ok));
                 }
-                outcomes.push(outcome);
+                Err(error) => {
+                    managed.problems.extend((!is_sound).then(|| (name, error.message.clone())));
+                    outcomes.push(Err(error));
+                }
             }
         }
         for name in before.installed.iter().filter(|name| policy.requirement(name).is_none()) {
@@ -109,7 +123,7 @@ impl PluginSet {
     pub fn check_required(&self) -> Result<(), Error> {
         for required in self.policy.requirements() {
             let name = required.name();
-            let Err(why) = self.check_ready(&name) else { continue };
+            let Err(why) = self.check_ready(&required) else { continue };
             let error = Error::refused(
                 Code::Policy,
                 format!("cas does no work without {name}, and {why} (rule {})", required.rule),
@@ -127,8 +141,11 @@ impl PluginSet {
         Ok(())
     }
 
-    fn check_ready(&self, name: &str) -> Result<(), String> {
-        let entry = self.entry_named(name).ok_or("it is not installed")?;
+    fn check_ready(&self, required: &Requirement) -> Result<(), String> {
+        let entry = self.entry_named(&required.name()).ok_or("it is not installed")?;
+        is_from(entry, required)
+            .then_some(())
+            .ok_or("the installed release is not from the policy's source")?;
         entry.status.problem().map_or(Ok(()), Err)?;
         let subject =
             self.settings(entry).and(self.subject(entry)).map_err(|error| error.message)?;
@@ -143,7 +160,12 @@ impl PluginSet {
         })
     }
 
-    async fn install_required(&self, required: &Requirement<'_>) -> Result<String, Error> {
+    /// Installs what the source has. If the installed release `is_sound`, only a newer one replaces it.
+    async fn install_required(
+        &self,
+        required: &Requirement<'_>,
+        is_sound: bool,
+    ) -> Result<Option<String>, Error> {
         let name = required.name();
         let mut candidate = match required.source {
             Some(source) => self.candidate(Source::parse(source)?).await?,
@@ -160,6 +182,10 @@ impl PluginSet {
                 format!("{} holds {found}, not {name}", candidate.source),
             ));
         }
+        let current = self.entry_named(&name).and_then(Entry::manifest).filter(|_| is_sound);
+        if current.is_some_and(|it| it.version >= candidate.found.manifest.version) {
+            return Ok(None);
+        }
         candidate.statements =
             self.apply_statements(&candidate.source, found.publisher(), &Nobody).await?;
         // The policy says which keys and versions will do, whatever the user had before.
@@ -170,6 +196,13 @@ impl PluginSet {
             ..Default::default()
         };
         let mut trust = self.registry.index()?.trust(&self.policy);
-        self.commit(vec![self.accept(candidate, &mut trust, &options, &Nobody).await?])
+        self.commit(vec![self.accept(candidate, &mut trust, &options, &Nobody).await?]).map(Some)
     }
+}
+
+/// Whether the plugin was installed from the source that the policy names, if it names one. A release from
+/// elsewhere may be an old one that the user has picked.
+fn is_from(entry: &Entry, required: &Requirement) -> bool {
+    let Some((release, source)) = entry.release().zip(required.source) else { return true };
+    Source::parse(source).is_ok_and(|source| source.to_string() == release.source)
 }

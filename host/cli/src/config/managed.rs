@@ -22,6 +22,12 @@ impl Config {
             .map_err(|why| bad(path, format!("together with the policy's defaults, {why}")))
     }
 
+    /// Returns the settings of a user who has made none.
+    pub fn of_policy(guard: &PolicyStore) -> Self {
+        let all = guard.last_policy().and_then(|policy| defaults(policy.with_defaults()));
+        all.ok().and_then(|all| Self::of(all).ok()).unwrap_or_default()
+    }
+
     /// Fails if the defaults of these files are not valid settings.
     pub fn check_defaults<'f>(files: impl Iterator<Item = &'f File>) -> Result<(), Error> {
         defaults(files).map(drop)

@@ -6,7 +6,9 @@ use std::{
 };
 
 use cas_api::{Code, Error};
-use cas_ports::{Operation, Span, SpanId, Telemetry, work::WorkContext};
+use cas_ports::{
+    Finish, ModelRequest, Operation, Part, Provider, Span, SpanId, Telemetry, work::WorkContext,
+};
 use cas_session::session::Session;
 
 use crate::turn::Turn;
@@ -67,5 +69,41 @@ impl OpenSpan {
             name: name.into(),
         });
         result
+    }
+}
+
+/// The span of one request to a model.
+pub struct ModelSpan {
+    span: OpenSpan,
+    model: String,
+    request: Option<ModelRequest>,
+}
+
+impl ModelSpan {
+    pub fn start(turn: &Turn, request: &ModelRequest) -> Self {
+        let span = OpenSpan::start(turn);
+        Self {
+            model: request.model.clone(),
+            request: span.wants_contents().then(|| request.clone()),
+            span,
+        }
+    }
+
+    pub fn context(&self) -> WorkContext {
+        self.span.context.clone()
+    }
+
+    pub fn end(self, provider: &dyn Provider, text: &str, result: &Result<Finish, Error>) {
+        let (Self { span, model, request }, finish) = (self, result.as_ref().ok());
+        let calls =
+            finish.iter().flat_map(|it| &it.parts).filter(|it| matches!(it, Part::ToolCall(_)));
+        let parts = || [Part::Text(text.into())].into_iter().chain(calls.cloned()).collect();
+        span.end(result.as_ref().err().map(|it| it.code.clone()), || Operation::Model {
+            provider: provider.profile().service.clone(),
+            model,
+            usage: finish.and_then(|it| it.usage),
+            reason: finish.map(|it| it.reason),
+            contents: request.map(|request| (request, parts())),
+        });
     }
 }

@@ -67,6 +67,7 @@ impl Effect<'_> {
             ("tool", false) => then(&Effect::Tool(object)),
             ("provider", false) => then(&Effect::Provider(object)),
             ("channel", false) => then(&Effect::Channel(object)),
+            ("parameter", false) => then(&Effect::Parameter(object)),
             ("model-name", false) => then(&Effect::Model(object)),
             ("mcp", false) if object.starts_with("http") && object.contains("://") => {
                 then(&Effect::Server(&origin(object)?))

@@ -398,8 +398,18 @@ pub struct PolicyAddress(pub String);
 
 written!(PolicyAddress, |text| {
     let is_local = text.parse().is_ok_and(|WebAddress(url)| crate::is_loopback(&url));
-    match address(text).is_some() || is_local || Path::new(text).is_absolute() {
-        true => Ok(Self(text.to_owned())),
-        false => Err("this is not an https:// or oci:// address, or a file's absolute path".into()),
+    if is_local {
+        Ok(Self(text.to_owned()))
+    } else {
+        text.parse().map(|PackageAddress(it)| Self(it))
     }
+});
+
+/// Where a package is published.
+#[derive(Debug)]
+pub struct PackageAddress(pub String);
+
+written!(PackageAddress, |text| match address(text).is_some() || Path::new(text).is_absolute() {
+    true => Ok(Self(text.to_owned())),
+    false => Err("this is not an https:// or oci:// address, or a file's absolute path".into()),
 });

@@ -90,6 +90,13 @@ impl ProviderPlugin {
     fn admit(&self, request: &mut ModelRequest) -> Result<Option<Cap>, Error> {
         let (current, model) = (self.current()?, &request.model);
         self.effects(model).try_for_each(|effect| current.check(&effect))?;
+        let parameters =
+            self.profile.parameters.as_deref().map(serde_json::from_str::<serde_json::Map<_, _>>);
+        parameters
+            .into_iter()
+            .flatten()
+            .flatten()
+            .try_for_each(|(name, _)| current.check(&Effect::Parameter(&name)))?;
         let tokens = request.text_bytes().div_ceil(BYTES_PER_TOKEN) as u64;
         current
             .pass(&Effect::Prompt(tokens), Event::Model { provider: &self.profile.name, model })?;

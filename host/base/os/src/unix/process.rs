@@ -93,3 +93,12 @@ pub fn discard_input() {
 pub fn thread_time() -> std::time::Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
+
+/// Closes what this process has inherited beyond its standard streams, so that a detached one holds no
+/// pipe or lock of its caller's. Call it before anything is opened.
+pub fn close_inherited_files() {
+    let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open =
+        Vec::from_iter(entries.filter_map(|it| it.file_name().to_str()?.parse::<i32>().ok()));
+    open.into_iter().filter(|&number| number > 2).for_each(|number| _ = nix::unistd::close(number));
+}

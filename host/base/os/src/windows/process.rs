@@ -53,3 +53,5 @@ pub fn thread_time() -> std::time::Duration {
         std::sync::LazyLock::new(std::time::Instant::now);
     START.elapsed()
 }
+
+pub fn close_inherited_files() {}

@@ -78,7 +78,7 @@ pub async fn run_calls(turn: &Turn, context: &ToolContext, calls: &[ToolCall]) -
         for (((mut result, facts, _), (asked, _)), footprint) in
             all.into_iter().zip(&batch).zip(&footprints)
         {
-            if let Some(facts) = facts.filter(|_| context.is_for_the_agent()) {
+            if let Some(facts) = facts {
                 let steered = steer_result(turn, context, (asked, footprint), &result, facts).await;
                 if let Some(denial) = &steered.denial {
                     let failed = || format!("The result is withheld: {}", denial.message);

@@ -35,6 +35,8 @@ pub enum About<'a> {
     Session,
     /// A hook with a `tools` filter gets the event only if that lists this tool.
     Tool(&'a str),
+    /// Like `Tool`, for a goal's check. That is the user's own command, so only required plugins get it.
+    Check(&'a str),
     /// Only this plugin gets the event.
     Plugin(&'a str),
 }

@@ -49,7 +49,8 @@ pub async fn subscribers(
             && hook.event == event.name()
             && match about {
                 About::Session => hook.tools.is_empty(),
-                About::Tool(tool) => {
+                About::Check(_) if !hook.is_required => false,
+                About::Tool(tool) | About::Check(tool) => {
                     hook.tools.is_empty() || hook.tools.iter().any(|it| it == tool)
                 }
                 About::Plugin(plugin) => hook.plugin == plugin,

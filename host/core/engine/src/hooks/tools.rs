@@ -20,7 +20,7 @@ const TIME_AFTER_A_CANCEL: Duration = Duration::from_secs(1);
 /// Has the hooks judge a call, and gives it the arguments that they leave. They see the arguments as
 /// the tool would get them. A call that cannot run at all goes to no hook.
 pub async fn steer_call(turn: &Turn, context: &ToolContext, call: &mut ToolCall) -> Steered {
-    let entry = context.tools.0.get(&call.name).filter(|_| context.is_for_the_agent());
+    let entry = context.tools.0.get(&call.name);
     let fitted = entry.and_then(|entry| Some((entry, entry.parameters.fit(&call.arguments).ok()?)));
     let Some((entry, arguments)) = fitted else { return Steered::default() };
     let fields = || json!({ "tool": call.name, "arguments": arguments.parse::<Value>().ok() });
@@ -30,12 +30,16 @@ pub async fn steer_call(turn: &Turn, context: &ToolContext, call: &mut ToolCall)
         fields.insert("arguments".into(), fitted.parse().unwrap_or_default());
         Ok(())
     };
-    let steered = steer(turn, Event::ToolCall, About::Tool(&call.name), fields, &fit).await;
+    let steered = steer(turn, Event::ToolCall, about(context, call), fields, &fit).await;
     obey_stop(turn, &steered);
     if let Some(arguments) = steered.rewritten("arguments") {
         call.arguments = arguments.to_string();
     }
     steered
+}
+
+fn about<'c>(context: &ToolContext, call: &'c ToolCall) -> About<'c> {
+    if context.is_for_the_agent() { About::Tool(&call.name) } else { About::Check(&call.name) }
 }
 
 /// Ends the turn, as the user's Esc would, if a hook wants that.
@@ -75,7 +79,7 @@ pub async fn steer_result(
             "changed": facts.changed,
         })
     };
-    let about = About::Tool(&call.name);
+    let about = about(context, call);
     if !turn.cancel.is_cancelled() {
         let steered = steer(turn, Event::ToolResult, about, fields, ANY).await;
         obey_stop(turn, &steered);

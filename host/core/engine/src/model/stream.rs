@@ -3,9 +3,7 @@
 use std::{pin::pin, time::Duration};
 
 use cas_api::{Author, Code, Error, Kind, Role, Update};
-use cas_ports::{
-    BYTES_PER_TOKEN, Finish, Model, ModelRequest, Operation, Part, Provider, StreamEvent,
-};
+use cas_ports::{BYTES_PER_TOKEN, Finish, Model, ModelRequest, Part, Provider, StreamEvent};
 use cas_store::Draft;
 use cas_tabs::extract::{
     fences::salvage, lines::styled_like, patch, preview::Preview, task::EditTask,
@@ -16,7 +14,7 @@ use crate::{
     hooks::request::{Purpose, note_reply},
     model::spending,
     record::Record,
-    trace::OpenSpan,
+    trace::ModelSpan,
     turn::Turn,
 };
 
@@ -152,10 +150,9 @@ pub async fn stream(
 ) -> Result<Finish, Error> {
     let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
     let (model, sent) = (request.model.clone(), request.text_bytes());
-    let span = OpenSpan::start(turn);
-    let asked = span.wants_contents().then(|| request.clone());
+    let span = ModelSpan::start(turn, &request);
     spending::check_caps(turn, provider, &model)?;
-    let mut generation = pin!(span.context.clone().scope(provider.generate(request, sink)));
+    let mut generation = pin!(span.context().scope(provider.generate(request, sink)));
     let mut ticks = interval_at(Instant::now() + SAVE_INTERVAL, SAVE_INTERVAL);
     let mut result = loop {
         tokio::select! {
@@ -182,19 +179,7 @@ pub async fn stream(
     let received = reply.text.len() + reply.reasoning.len() + calls.sum::<usize>();
     let usage = result.as_mut().ok().and_then(|finish| finish.usage.as_mut());
     spending::count(turn, (provider, &model), usage, [sent, received]).await;
-    let finish = result.as_ref().ok();
-    span.end(result.as_ref().err().map(|it| it.code.clone()), || {
-        let calls =
-            finish.iter().flat_map(|it| &it.parts).filter(|it| matches!(it, Part::ToolCall(_)));
-        let parts = || [Part::Text(reply.text.clone())].into_iter().chain(calls.cloned()).collect();
-        Operation::Model {
-            provider: provider.profile().service.clone(),
-            model: model.clone(),
-            usage: finish.and_then(|it| it.usage),
-            reason: finish.map(|it| it.reason),
-            contents: asked.map(|request| (request, parts())),
-        }
-    });
+    span.end(provider, &reply.text, &result);
     let mut finish = result?;
     if let Some(usage) = &mut finish.usage {
         usage.context = usage.context.or_else(|| known_window(turn, provider, &model));

@@ -12,6 +12,7 @@ use tokio::sync::mpsc::unbounded_channel;
 use crate::{
     hooks::request::{Purpose, append_context, note_reply, steer_request},
     model::{choice::model_for, providers::InUse, spending},
+    trace::ModelSpan,
     turn::Turn,
 };
 
@@ -50,7 +51,9 @@ pub async fn generate(
         (request.model.clone(), request.text_bytes(), request.max_output_tokens);
     spending::check_caps(turn, provider, &model)?;
     let (sink, mut stream) = unbounded_channel();
-    let mut generation = pin!(turn.until_cancelled(provider.generate(request, sink)));
+    let span = ModelSpan::start(turn, &request);
+    let mut generation =
+        pin!(span.context().scope(turn.until_cancelled(provider.generate(request, sink))));
     let (mut text, mut streamed_bytes, mut ended) = (String::new(), 0, None);
     let mut finish = loop {
         let event = tokio::select! {
@@ -82,6 +85,7 @@ pub async fn generate(
     };
     let reported = finish.as_mut().ok().and_then(|finish| finish.usage.as_mut());
     spending::count(turn, (provider, &model), reported, [sent, streamed_bytes]).await;
+    span.end(provider, &text, &finish);
     let usage = finish.as_ref().ok().and_then(|finish| finish.usage);
     usage.iter().for_each(|usage| turn.events.send(Update::Usage(*usage)));
     if let Ok(finish) = &finish {
