@@ -1,4 +1,4 @@
-// The page as a whole: whether it has a token, what its address asks for, and which session it shows.
+// The whole page: whether it has a token, what its address asks for, and which session it shows.
 
 import type { BackendStatus } from "../generated/cas_pb";
 import { access, mayChange, setAccess } from "./access";

@@ -29,7 +29,7 @@ function deviceName(): string {
   return [find(BROWSERS) ?? "Browser", find(SYSTEMS)].filter(Boolean).join(" on ");
 }
 
-/** Saves the token that `code` gives, or returns why not. A code works once, so this never retries. */
+/** Saves the token that `code` gives, or returns why not. It never retries: a code works once. */
 export async function pair(code: string): Promise<string | undefined> {
   if (!/^[!-~]+$/.test(code)) return MALFORMED;
   try {
