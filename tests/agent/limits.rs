@@ -64,7 +64,7 @@ fn tools_commands_and_paths_each_have_their_keys() {
     cas.agent("run").ok();
     assert_eq!(tool_names(&model.last()), ["bash", "read", "write"]);
     assert_eq!(cas.audit("--event tool").len(), 7);
-    assert!(!cas.read("home/.cas/audit.jsonl").contains("src/x"), "a command's words are contents");
+    assert_eq!(cas.audit("--commands --denied")[0]["command"], "touch src/a && rm src/x");
     has(
         &Cas::new().under("[ceiling]\nexec = []").calls("run", &[bash("true")]).1[0],
         "ceiling.exec",
