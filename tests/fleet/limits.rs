@@ -25,6 +25,8 @@ fn a_day_s_limit_holds_whatever_price_store_or_time_zone_the_user_chooses() {
         .exits(3)
         .says("more than $1.00, and today, in UTC, has cost $1.40")
         .says("spending.day-usd");
+    let limit = "The policy allows $1.00 for a day in UTC, and today has cost $1.40.";
+    has(&cas.say("/cost").ok().stdout, limit);
     cas.run(&["-p", "the task", "--agent", "--model", "free"]).ok();
     let cas = cas.set("CAS_HOME", "../another");
     std::fs::create_dir(cas.path("another")).unwrap();

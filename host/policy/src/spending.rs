@@ -132,6 +132,23 @@ impl PolicyStore {
         Ok(())
     }
 
+    /// Returns a sentence for each period that the policy limits, with its lowest limit.
+    pub fn describe_spending(&self) -> Result<Vec<String>, Error> {
+        let policy = self.last_policy()?;
+        let lowest = |key: fn(&Spending) -> &Key<f64>| {
+            let limits = policy.files().iter().filter_map(|it| key(&it.body.spending).as_ref());
+            limits.map(|limit| *limit.get_ref()).reduce(f64::min).map(dollars)
+        };
+        let spent = dollars(self.count_spending(0.0)?);
+        let limits = [
+            lowest(|it| &it.turn_usd).map(|most| format!("{most} for a turn")),
+            lowest(|it| &it.session_usd).map(|most| format!("{most} for a session")),
+            lowest(|it| &it.day_usd)
+                .map(|most| format!("{most} for a day in UTC, and today has cost {spent}")),
+        ];
+        Ok(limits.iter().flatten().map(|limit| format!("The policy allows {limit}.")).collect())
+    }
+
     /// Adds to the day's sum if a file limits that, and returns the sum.
     pub fn count_spending(&self, usd: f64) -> Result<f64, Error> {
         let policy = self.last_policy()?;

@@ -155,6 +155,10 @@ impl AgentPolicy for CheckedAgentPolicy {
         self.1.check_spending(model, turn_usd, session_usd)
     }
 
+    fn describe_spending(&self) -> Result<Vec<String>, Error> {
+        self.1.describe_spending()
+    }
+
     fn count_spending(&self, usd: f64) -> Result<(), Error> {
         self.1.count_spending(usd).map(drop)
     }

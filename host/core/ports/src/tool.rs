@@ -418,6 +418,9 @@ pub trait AgentPolicy: Send + Sync {
         session_usd: &dyn Fn() -> Result<f64, Error>,
     ) -> Result<(), Error>;
 
+    /// Returns a sentence for each of the policy's spending limits.
+    fn describe_spending(&self) -> Result<Vec<String>, Error>;
+
     /// Counts dollars against the policy's limit for the day.
     fn count_spending(&self, usd: f64) -> Result<(), Error>;
 

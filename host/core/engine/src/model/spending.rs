@@ -155,6 +155,7 @@ pub async fn cost_command(turn: &Turn) -> Result<Outcome, Error> {
             );
         }
     }
+    text.extend(turn.services.policy.describe_spending()?.into_iter().map(|line| line + "\n"));
     if of_session(turn)?.iter().flat_map(|row| &row.spent).any(|it| it.usd.is_none()) {
         text += REFRESH;
     }
