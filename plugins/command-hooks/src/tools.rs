@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use cas_sdk::json::{items, text};
+use cas_sdk::{
+    json::{items, text},
+    paths,
+};
 use serde_json::Value;
 
 type Renamed = &'static [(&'static str, &'static str)];
@@ -40,7 +43,7 @@ pub fn foreign(tool: &str, arguments: &Value, directory: &str) -> (String, Value
     let mut input =
         Value::Object(fields.map(|(key, value)| (rename(key), value.clone())).collect());
     if let Some(path) = input["file_path"].as_str().filter(|_| renamed(tool).contains(&FILE)) {
-        input["file_path"] = Path::new(directory).join(path).to_string_lossy().into();
+        input["file_path"] = paths::join(Path::new(directory), path).to_string_lossy().into();
     }
     if tool == "edit" {
         // Claude Code has no edit by line number, so a hook gets all the new text as one replacement.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cas_sdk::{Error, project, shell, text};
+use cas_sdk::{Error, paths, project, shell, text};
 
 use crate::{
     arguments::Arguments,
@@ -107,7 +107,7 @@ pub fn expand(item: &Item, typed: &str) -> Result<String, Error> {
     for name in text::mentioned_paths(&body).into_iter().take(MOST_INCLUDED_FILES) {
         let name = with_folders(item, arguments.in_text(name), &root);
         let beside = item.file.with_file_name(&name);
-        for path in [Path::new(&root).join(&name), beside] {
+        for path in [paths::join(Path::new(&root), &name), beside] {
             if let Some(content) = included(&path, [top.as_ref(), own_folder])? {
                 prompt += &format!("\n\n<file path=\"{name}\">\n{}\n</file>", content.trim_end());
                 break;

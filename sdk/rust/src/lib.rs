@@ -37,6 +37,7 @@ pub mod jobs;
 pub mod json;
 pub mod model;
 pub mod notifications;
+pub mod paths;
 pub mod process;
 pub mod project;
 pub mod provider;
