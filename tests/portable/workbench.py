@@ -17,10 +17,12 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from model import Call, Model, Reply
@@ -324,6 +326,54 @@ def a_policy_limits_models_and_folders(cas: Cas) -> None:
     expect_equal([cas.read("open/a.txt"), cas.read("b.txt")], ["a", None])
 
 
+@contextmanager
+def web_server(folder: Path, may_answer: threading.Event) -> Iterator[str]:
+    """Serves the files in a folder, and yields its address. Requests wait for `may_answer`."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self) -> None:
+            may_answer.wait()
+            self.directory = str(folder)
+            super().do_GET()
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def a_remote_policy_is_fetched_in_the_background(cas: Cas) -> None:
+    def sign(rules: str) -> None:
+        cas.write("rules.toml", f"schema = 1\r\n{rules}\r\n")
+        cas.run("policy", "sign", "rules.toml", "--key", "it.key", "--out", "signed")
+
+    cas.run("plugin", "keygen", "--out", "it.key")
+    may_answer = threading.Event()
+    with web_server(cas.project, may_answer) as address:
+        keys = json.dumps([cas.read("it.key.pub")])
+        user = cas.under_policy(
+            f"[remote]\nurl = '{address}/signed'\nkeys = {keys}\nrefresh = '1s'"
+        )
+        sign("models.allow = []")
+        may_answer.set()
+        user.run("policy", "refresh")
+
+        # The command starts a refresh. It must end, and close its pipes, before the server answers.
+        may_answer.clear()
+        sign("")
+        version = json.loads(cas.read("signed") or "")["policy"]["signed"]
+        time.sleep(1)
+        expect(user.run("-p", "/chat hello", exits=REFUSED), "rules.toml")
+        may_answer.set()
+        wait_for(lambda: user.run("policy", "report"), version)
+        expect(user.ask("/chat hello", "Welcome."), "Welcome.")
+
+
 def the_audit_log_shows_a_denial_and_tampering(cas: Cas) -> None:
     cas.under_policy("[models]\nallow = []").run("-p", "/chat hello", exits=REFUSED)
     expect(cas.run("audit", "--denied", "--last", "1"), "scripted")
@@ -422,6 +472,7 @@ CHECKS: list[Callable[[Cas], str | None]] = [
     the_agent_stays_in_the_project_and_out_of_secrets,
     the_agent_gets_instructions_and_skills,
     a_policy_limits_models_and_folders,
+    a_remote_policy_is_fetched_in_the_background,
     the_audit_log_shows_a_denial_and_tampering,
     the_backend_serves_and_stops,
     the_terminal_ui_echoes_answers_and_exits,

@@ -2,10 +2,12 @@
 
 use std::{
     env, io,
-    os::windows::process::CommandExt,
+    os::windows::{io::AsRawHandle, process::CommandExt},
     path::{Path, PathBuf},
     process::Command,
 };
+
+use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 
 use crate::Signal;
 
@@ -27,6 +29,18 @@ pub fn detach(command: &mut Command) {
     const DETACHED_PROCESS: u32 = 0x8;
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
     command.creation_flags(DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
+    stop_passing_on_standard_streams();
+}
+
+/// A child gets every inheritable handle, even if its own streams are others. A detached one would so hold
+/// the pipes of cas's caller open. `Stdio::inherit` still works, since it makes a copy for the child.
+#[allow(unsafe_code, reason = "the standard library cannot change whether a handle is inherited")]
+fn stop_passing_on_standard_streams() {
+    let streams: [&dyn AsRawHandle; 3] = [&io::stdin(), &io::stdout(), &io::stderr()];
+    for stream in streams {
+        // SAFETY: The call takes no pointer to memory, and only fails if the handle is not open.
+        unsafe { SetHandleInformation(stream.as_raw_handle(), HANDLE_FLAG_INHERIT, 0) };
+    }
 }
 
 pub async fn interruption() -> bool {
