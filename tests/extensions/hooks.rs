@@ -130,7 +130,9 @@ fn a_hook_that_reads_the_home_reaches_the_network_or_approves_fails_and_is_logge
     assert!(!results.concat().contains("PRIVATE") && outside.requests().is_empty(), "{results:#?}");
     has(&results[2], "needs approval");
     assert!(!cas.path("project/approved").exists());
-    let denials = cas.audit("--denied");
+    let (by_hooks, denials): (Vec<_>, Vec<_>) =
+        cas.audit("--denied").into_iter().partition(|it| it["rule"] == "a hook");
+    assert_eq!(Vec::from_iter(by_hooks.iter().map(|it| &it["right"])), ["tool:read", "tool:glob"]);
     assert!(denials.iter().all(|it| it["plugin"] == "imported/kit"), "{denials:#?}");
     let log = Value::from(denials).to_string();
     [".ssh/notes", "withheld the network"].iter().for_each(|it| has(&log, it));
