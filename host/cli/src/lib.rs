@@ -36,14 +36,21 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// A subagent's tool call is nested deeply, and can pass Tokio's 2 MiB in a build that is not optimised.
+/// Only the pages that a thread touches cost memory.
+const STACK_BYTES: usize = 8 << 20;
+
 fn run(args: args::Args) -> Result<ExitCode, Error> {
     if let Some(args::Command::Background { .. }) = args.command {
         cas_os::process::close_inherited_files();
     }
     // One message is a sequential chain of tasks, so a second thread would only add wake-ups.
     let workers = if args.print.is_some() && !args.agent { 1 } else { 2 };
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build();
     let runtime = runtime
         .map_err(|cause| Error::failed(Code::Runtime, format!("cannot start threads: {cause}")))?;
     let status = runtime.block_on(commands::run(args));

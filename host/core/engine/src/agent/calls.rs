@@ -179,7 +179,9 @@ async fn run_call(
     let mut span = OpenSpan::start(turn);
     (span.context.command, span.context.path) =
         (context.tools.command(asked), call.call.path.clone());
-    let executed = span.context.clone().scope(execute(&mut call, asked, steered, footprint)).await;
+    // The future is large, and each wrapper would put another copy of it on the stack.
+    let executing = Box::pin(execute(&mut call, asked, steered, footprint));
+    let executed = span.context.clone().scope(executing).await;
     let (is_error, code) = (executed.is_err(), executed.as_ref().err().map(|it| it.code.clone()));
     let ToolOutput { text, images, data, summary } = executed.unwrap_or_else(|error| {
         if error.kind == ErrorKind::Cancelled {
