@@ -18,6 +18,7 @@ use cas_tabs::{
         patch::{self, Patched},
         preview::Preview,
         task::EditTask,
+        whole_file,
     },
     titles::{self, Title},
 };
@@ -176,4 +177,14 @@ pub fn export(bytes: &[u8]) {
     {
         assert_eq!(page.matches(markup).count(), empty.matches(markup).count(), "{markup}");
     }
+}
+
+/// A file, and a small model's reply. How the file was saved makes no difference.
+pub fn whole_file(bytes: &[u8]) {
+    let [file, reply] = texts(bytes);
+    let file = file.replace(['\r', '\u{feff}'], "");
+    let saved = format!("\u{feff}{}", file.replace('\n', "\r\n"));
+    let new = whole_file::from_reply(&reply, &file);
+    assert_eq!(whole_file::from_reply(&reply, &saved), new);
+    assert!(new.ok().flatten().is_none_or(|it| !it.trim().is_empty()), "no file is emptied");
 }

@@ -8,6 +8,7 @@ extern crate self as cas_sdk;
 extern crate self as wasip2;
 
 mod channels;
+mod credentials;
 mod engine;
 mod host;
 mod input;
@@ -15,6 +16,7 @@ mod plugins;
 mod policy;
 mod providers;
 mod signing;
+mod skills;
 mod stand_in;
 mod text;
 mod tools;
@@ -35,6 +37,10 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("shell-line", text::shell_line),
     ("secret-file", text::secret_file),
     ("emphasis", text::emphasis),
+    ("host-pattern", text::host_pattern),
+    ("mask-file", credentials::file),
+    ("mask-command", credentials::command),
+    ("whole-file", engine::whole_file),
     ("reply", engine::reply),
     ("fences", engine::fences),
     ("preview", engine::preview),
@@ -47,6 +53,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("editor", tui::editor),
     ("markdown", tui::markdown),
     ("policy", policy::file),
+    ("action-name", policy::action_name),
     ("audit", policy::audit),
     ("delta", host::delta),
     ("address", host::address),
@@ -58,6 +65,8 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("package", signing::package),
     ("manifest", signing::manifest),
     ("statements", signing::statements),
+    ("signed-policy", signing::policy),
+    ("index", signing::index),
     ("key", signing::key),
     ("origin", signing::origin),
     ("right", signing::right),
@@ -78,4 +87,6 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("browse", plugins::browse),
     ("conductor", plugins::conductor),
     ("lua-header", plugins::lua_header),
+    ("front-matter", skills::front_matter),
+    ("arguments", skills::arguments),
 ];

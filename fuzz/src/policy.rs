@@ -5,11 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_policy::{File, Policy, Standing, audit::Log};
+use cas_policy::{Effect, File, Policy, Standing, audit::Log};
 use cas_signing::{Right, Rights};
 use sha2::{Digest, Sha256};
 
-use crate::input::{saved_on_windows, tampered, texts};
+use crate::input::{saved_on_windows, tampered, text, texts};
 
 /// What the policy remarks on, whether it admits `source`, and what it grants.
 fn reading(text: &str, source: &str) -> Option<(Vec<String>, bool, Option<Rights>)> {
@@ -53,4 +53,11 @@ pub fn audit(bytes: &[u8]) {
     if let Some(changed) = tampered(sealed.as_bytes()) {
         assert!(!verify(&changed).faults.is_empty(), "an edit shows");
     }
+}
+
+/// The name that a denial gives an action can be put in a test case, and means that action.
+pub fn action_name(bytes: &[u8]) {
+    let read = |name: &str| Effect::with_name(name, |effect| effect.right());
+    let Ok(shown) = read(&text(bytes)) else { return };
+    assert_eq!(read(&shown), Ok(shown));
 }

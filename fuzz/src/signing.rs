@@ -4,13 +4,15 @@
 #[path = "../../host/adapters/runtime/src/interfaces.rs"]
 mod interfaces;
 
-use std::sync::LazyLock;
+use std::{fmt::Debug, sync::LazyLock};
 
 use cas_signing::{
-    Algorithm, Digest, Manifest, PublicKey, Right, Rights, SigningKey, Statements, Trust, inspect,
+    Algorithm, Digest, Manifest, PluginIndex, PolicyBundle, PublicKey, Right, Rights, SigningKey,
+    Statements, Trust, inspect,
     origins::{self, WEB, covers},
     pack, sign,
 };
+use serde::de::DeserializeOwned;
 
 use crate::input::{saved_on_windows, tampered, text, texts};
 
@@ -100,4 +102,35 @@ pub fn right(bytes: &[u8]) {
     }
     let named = rights.named(&word);
     assert!(rights.allows(&Right::HttpAsk) || named.iter().all(|right| rights.allows(right)));
+}
+
+/// Signs `content`. It must verify however the file is saved, and no other content may verify with it.
+fn check_signed_json<T: Debug + DeserializeOwned>(
+    bytes: &[u8],
+    sign: fn(T) -> Option<String>,
+    verify: fn(&str) -> Option<T>,
+) {
+    assert!(verify(&text(bytes)).is_none(), "the key has not signed it");
+    let Ok(content) = serde_json::from_slice::<T>(bytes) else { return };
+    let read = |file: &str| verify(file).map(|it| format!("{it:?}"));
+    let (expected, signed) = (format!("{content:?}"), sign(content).expect("plain data"));
+    assert_eq!(read(&format!("\u{feff}{}", signed.replace('\n', "\r\n"))), Some(expected.clone()));
+    let changed = tampered(signed.as_bytes()).expect("it is not empty");
+    assert!(read(&text(&changed)).is_none_or(|it| it == expected));
+}
+
+pub fn policy(bytes: &[u8]) {
+    check_signed_json(
+        bytes,
+        |it: PolicyBundle| it.sign(&KEY).ok(),
+        |file| PolicyBundle::verify(file, |key| *key == KEY.public()).ok(),
+    );
+}
+
+pub fn index(bytes: &[u8]) {
+    check_signed_json(
+        bytes,
+        |it: PluginIndex| it.sign(&KEY).ok(),
+        |file| PluginIndex::verify(file).ok().filter(|it| it.1 == KEY.public()).map(|it| it.0),
+    );
 }

@@ -8,6 +8,7 @@ use cas_api::{Change, CleanText, Cleaner, is_unsafe};
 use cas_text::{
     Merged, commands,
     emphasis::{disguised, restored},
+    hosts::{Destination, HostPattern},
     merge_keystrokes, secrets,
 };
 
@@ -94,4 +95,16 @@ pub fn emphasis(bytes: &[u8]) {
     let disguised = disguised(&markdown);
     assert_eq!(disguised.len(), markdown.len(), "no offset moves");
     assert_eq!(restored(&disguised), markdown);
+}
+
+/// A pattern and a host. The name that a question shows for a host is a pattern for that host.
+pub fn host_pattern(bytes: &[u8]) {
+    let [pattern, host] = texts(bytes);
+    let Some(to) = Destination::new(&host, 443) else { return };
+    assert_eq!(Destination::new(to.host(), 443).as_ref(), Some(&to));
+    let shown: HostPattern = to.to_string().parse().expect("it can be read back");
+    assert!(shown.matches(&to) && !shown.is_wildcard());
+    if pattern.parse::<HostPattern>().is_ok_and(|it| it.is_wildcard() && it.matches(&to)) {
+        assert_eq!(to.address(), None, "a wildcard is for names");
+    }
 }
