@@ -96,15 +96,19 @@ class Cas:
         return inherited | homes | self.model.environment() | self.variables
 
     def attempt(self, *arguments: str, stdin: str = "") -> tuple[int, str, str]:
-        done = subprocess.run(
-            [*self.command, *arguments],
-            input=stdin.encode(),
-            capture_output=True,
-            cwd=self.project,
-            env=self.environment(),
-            timeout=PATIENCE_SECONDS,
-        )
-        stdout, stderr = (it.decode(errors="replace") for it in (done.stdout, done.stderr))
+        # Under Wine even a detached process keeps stderr, so a pipe would stay open until it ends.
+        with tempfile.TemporaryFile() as errors:
+            done = subprocess.run(
+                [*self.command, *arguments],
+                input=stdin.encode(),
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                cwd=self.project,
+                env=self.environment(),
+                timeout=PATIENCE_SECONDS,
+            )
+            errors.seek(0)
+            stdout, stderr = (it.decode(errors="replace") for it in (done.stdout, errors.read()))
         # Few Windows programs accept such a path, so cas must never show one.
         expect(stdout + stderr, without="\\\\?\\")
         return done.returncode, stdout, stderr
